@@ -1,0 +1,1 @@
+"""Hand a session to the next one, or to another machine."""

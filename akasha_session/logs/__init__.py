@@ -1,0 +1,1 @@
+"""Find, decode, check and write session logs."""

@@ -1,0 +1,1 @@
+"""The index of session logs, and the ways to read it."""

@@ -1,0 +1,102 @@
+-- One row for each session, with how far its log has been read.
+CREATE TABLE sessions (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused: a log indexed afresh gets a new key
+    root TEXT NOT NULL,                     -- the folder of logs that it belongs to
+    scope TEXT NOT NULL,
+    id TEXT NOT NULL,
+    path TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    cwd TEXT,
+    project TEXT NOT NULL,                  -- cwd in one spelling
+    parent TEXT,
+    subagent INTEGER NOT NULL,
+    archived INTEGER NOT NULL,
+    created_ms INTEGER NOT NULL,
+    title TEXT NOT NULL,
+    last_time_ms INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL,
+    event_count INTEGER NOT NULL,
+    turn_count INTEGER NOT NULL,
+    segment_count INTEGER NOT NULL DEFAULT 0,  -- without inherited ones
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    parse_fails INTEGER NOT NULL,
+    frame_fails INTEGER NOT NULL,
+    size INTEGER NOT NULL,                  -- with mtime_ns: the log when it was last read to its end
+    mtime_ns INTEGER NOT NULL,
+    revision TEXT NOT NULL,                 -- changes whenever more of the log is read
+    UNIQUE (root, scope, id)
+);
+
+-- What the indexer needs to go on where it stopped.
+CREATE TABLE cursors (
+    session INTEGER PRIMARY KEY,
+    state BLOB NOT NULL
+);
+
+-- Redacted text, stored once however many forks hold it.
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY,
+    digest INTEGER NOT NULL UNIQUE,         -- of root, scope, message id and body
+    body TEXT NOT NULL
+);
+
+-- The words of each text; its rowid is texts.id.
+CREATE VIRTUAL TABLE words USING fts5(terms, content='', tokenize='porter unicode61 remove_diacritics 2');
+
+-- Where a text stands in a session. Exactly one row of each text is not inherited.
+CREATE TABLE segments (
+    text INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    ordinal INTEGER NOT NULL,               -- order in the session; seqs of a damaged log may not give it
+    seq INTEGER NOT NULL,                   -- of the row that the model sees: an action's is its result's
+    turn INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    time_ms INTEGER NOT NULL,
+    kind TEXT NOT NULL,                     -- intent, conclusion, action, process or summary
+    arc INTEGER NOT NULL,
+    tool TEXT,
+    files TEXT,                             -- one path a line
+    outcome TEXT,                           -- of an action: ok, failed or pending
+    exit_code INTEGER,
+    inherited INTEGER NOT NULL,
+    replaced_by INTEGER,                    -- the seq that took it off the surface
+    PRIMARY KEY (text, session)
+) WITHOUT ROWID;
+CREATE INDEX segments_by_ordinal ON segments (session, ordinal);
+CREATE INDEX segments_by_seq ON segments (session, seq);
+
+-- Every row that has been on the surface.
+CREATE TABLE entries (
+    session INTEGER NOT NULL,
+    arrival INTEGER NOT NULL,               -- order in the log
+    seq INTEGER NOT NULL,
+    type TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    position INTEGER NOT NULL,              -- order on the surface
+    removed_tokens INTEGER,                 -- set on a replacement: what it took off the surface
+    replaced_by INTEGER,
+    PRIMARY KEY (session, arrival)
+) WITHOUT ROWID;
+
+CREATE TABLE turns (
+    session INTEGER NOT NULL,
+    turn INTEGER NOT NULL,
+    time_ms INTEGER NOT NULL,
+    first_ordinal INTEGER NOT NULL,
+    end_ordinal INTEGER NOT NULL,           -- exclusive
+    chars INTEGER NOT NULL,                 -- with bold: the turn's formatting density
+    bold INTEGER NOT NULL,
+    compactions INTEGER NOT NULL,           -- successful ones, in this turn or just after it
+    ended TEXT,                             -- the host's reason; null while the turn is open
+    PRIMARY KEY (session, turn)
+) WITHOUT ROWID;
+
+-- The leaves of the arc tree, numbered from 1.
+CREATE TABLE arcs (
+    session INTEGER NOT NULL,
+    arc INTEGER NOT NULL,
+    first_ordinal INTEGER NOT NULL,
+    end_ordinal INTEGER NOT NULL,           -- exclusive
+    PRIMARY KEY (session, arc)
+) WITHOUT ROWID;

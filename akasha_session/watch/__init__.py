@@ -1,0 +1,1 @@
+"""Pure watchers: loop detectors and the density window."""

@@ -1,0 +1,106 @@
+"""The hooks. A host calls those it has events for; a plugin implements those it cares about."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import pluggy
+
+from akasha_hookspecs import events
+
+hookspec = pluggy.HookspecMarker("akasha")
+hookimpl = pluggy.HookimplMarker("akasha")
+
+
+class Observations(Protocol):
+    """Where plugins publish what they notice, and hear what others do."""
+
+    def emit(self, kind: str, session: str = "", scope: str = "", **fields: Any) -> None:
+        """Publish one observation."""
+
+    def subscribe(self, receiver: Callable[[Mapping[str, Any]], object], *kinds: str) -> None:
+        """Call `receiver` with each observation of these kinds, or of every kind."""
+
+
+@hookspec
+def akasha_startup(observations: Observations) -> None:
+    """Start work, before any event."""
+
+
+@hookspec
+def akasha_session_start(event: events.SessionStart) -> None:
+    """Hear that a session was created or resumed."""
+
+
+@hookspec
+def akasha_turn_start(event: events.TurnStart) -> None:
+    """Hear that a turn began."""
+
+
+@hookspec
+def akasha_user_message(event: events.UserMessage) -> None:
+    """Hear what a person said."""
+
+
+@hookspec
+def akasha_stream_start(event: events.StreamStart) -> None:
+    """Hear that a model request began to stream."""
+
+
+@hookspec
+def akasha_stream_chunk(event: events.StreamChunk) -> events.Cancel | None:
+    """Hear a piece of a stream, quickly; return `Cancel` to ask that it stop."""
+
+
+@hookspec
+def akasha_stream_end(event: events.StreamEnd) -> None:
+    """Hear that a stream ended."""
+
+
+@hookspec
+def akasha_assistant_message(event: events.AssistantMessage) -> None:
+    """Hear the model's whole reply."""
+
+
+@hookspec
+def akasha_tool_call(event: events.ToolCall) -> None:
+    """Hear that the model called a tool."""
+
+
+@hookspec
+def akasha_tool_result(event: events.ToolResult) -> events.Cancel | None:
+    """Hear a tool's result; return `Cancel` to ask that the turn stop."""
+
+
+@hookspec
+def akasha_turn_stopping(event: events.TurnStopping) -> None:
+    """Hear that a turn is about to end."""
+
+
+@hookspec
+def akasha_turn_end(event: events.TurnEnd) -> None:
+    """Hear that a turn ended."""
+
+
+@hookspec
+def akasha_compaction_end(event: events.CompactionEnd) -> None:
+    """Hear that a compaction succeeded or failed."""
+
+
+@hookspec
+def akasha_agent_idle(event: events.AgentIdle) -> None:
+    """Hear that the agent is waiting for its user."""
+
+
+@hookspec
+def akasha_timer_tick(event: events.TimerTick) -> None:
+    """Do what has fallen due."""
+
+
+@hookspec
+def akasha_prompt_context(event: events.PromptContext) -> str | None:
+    """Return a paragraph for the model's prompt, without waiting on anything."""
+
+
+@hookspec
+def akasha_shutdown() -> None:
+    """Finish pending work and let go of resources."""
