@@ -1,0 +1,136 @@
+"""Dates as people type them, in a filter or inside a query. Those without a zone are local."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
+
+from akasha_session.errors import InvalidInput
+
+DAY_MS = 86_400_000
+Moment = datetime | date | int | float | str
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_SPELLINGS = (
+    rf"{_YEAR} ?[-/.年] ?(?P<month>\d\d?)(?: ?[-/.月] ?(?P<day>\d\d?) ?[日号]?| ?月)?",
+    rf"{_DAY}(?: of |[ -]){_MONTH}[-, ]+{_YEAR}",
+    rf"{_MONTH}(?: {_DAY})?[-, ]+{_YEAR}",
+    rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+    rf"{_YEAR}年?",
+)
+_YEAR_LAST = rf"(\d\d?)[-/.](\d\d?)[-/.]{_YEAR}"
+_CLOCK = r"(.+?)(?:t|,? (?:at )?)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(z|utc|gmt|[-+][\d:]+)?"
+_AGO = r"(\d{1,6}) ?(s|sec|second|min|minute|h|hr|hour|d|day|w|week|mo|month|y|year|m)s?(?: ago)?"
+_UNIT_SECONDS = {"s": 1, "mi": 60, "h": 3600, "d": 86_400, "w": 604_800, "mo": 2_592_000, "y": 31_536_000}
+_DAYS_BACK = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1, "前天": 2}
+_EPOCH_MS = range(10**11, 10**14)  # from 1973; a smaller number is more likely in seconds
+
+
+class Period(NamedTuple):
+    """A stretch of time in epoch milliseconds, both ends included."""
+
+    first_ms: int
+    last_ms: int
+
+
+def parse_period(value: Moment, *, name: str) -> Period:
+    """Return the stretch that a value names: a whole day for a date, an instant for a time."""
+    try:
+        if isinstance(value, datetime):
+            return _instant(value.timestamp())
+        if isinstance(value, date):
+            return _calendar(value.year, value.month, value.day)
+        if isinstance(value, str):
+            return _typed(" ".join(value.lower().split()))
+        if isinstance(value, int | float) and (value == 0 or int(value) in _EPOCH_MS):
+            return Period(int(value), int(value))
+        raise ValueError("a number must be in milliseconds since 1970")
+    except (ValueError, OverflowError, OSError) as error:
+        raise InvalidInput(f"Cannot read {name}={value!r} as a time: {error}.") from None
+
+
+def periods_in(query: str) -> Iterator[Period]:
+    """Yield the days, months and years that a query names."""
+    text = query.lower()
+    for word, days in _DAYS_BACK.items():
+        if word in text:
+            yield _days_back(days)
+    if not re.search(_YEAR, text):
+        return
+    for spelling in _SPELLINGS:
+        pattern = re.compile(rf"(?<![a-z\d]){spelling}(?!\d)")
+        for match in pattern.finditer(text):
+            with suppress(ValueError, OverflowError, OSError):  # it only looked like a date
+                yield _spelled(match)
+        text = pattern.sub(" ", text)
+
+
+def _typed(text: str) -> Period:
+    if text == "now":
+        return _instant(time.time())
+    if text in _DAYS_BACK:
+        return _days_back(_DAYS_BACK[text])
+    if match := re.fullmatch(_AGO, text):
+        count, unit = match.groups()
+        if unit == "m":
+            raise ValueError(f"write {count}min for minutes or {count}mo for months")
+        return _instant(time.time() - int(count) * _UNIT_SECONDS[unit[:2] if unit[0] == "m" else unit[0]])
+    if text.isdecimal() and int(text) in _EPOCH_MS:
+        return Period(int(text), int(text))
+    if match := re.fullmatch(_CLOCK, text):
+        return _clock_time(*match.groups(""))
+    return _date(text)
+
+
+def _clock_time(day: str, hour: str, rest: str, half: str, zone: str) -> Period:
+    midnight = datetime.fromtimestamp(_date(day).first_ms / 1000)
+    hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
+    offset = "Z" if zone.isalpha() else zone
+    return _instant(datetime.fromisoformat(f"{midnight.date()}T{hours:02}{rest}{offset}").timestamp())
+
+
+def _date(text: str) -> Period:
+    for spelling in _SPELLINGS:
+        if match := re.fullmatch(spelling, text):
+            return _spelled(match)
+    if match := re.fullmatch(_YEAR_LAST, text):
+        month, day = sorted((int(match[1]), int(match[2])))
+        if month != day <= 12:
+            raise ValueError("day and month could be either way round; write it as YYYY-MM-DD")
+        return _calendar(int(match["year"]), month, day)
+    raise ValueError("write it like 2026-03-31, 2026-03-31 14:00, 7d or yesterday")
+
+
+def _spelled(match: re.Match[str]) -> Period:
+    month, day = match.groupdict().get("month"), match.groupdict().get("day")
+    if month and month.isalpha():
+        month = str(_MONTHS.index(month[:3]) + 1)
+    return _calendar(int(match["year"]), int(month) if month else None, int(day) if day else None)
+
+
+def _calendar(year: int, month: int | None, day: int | None) -> Period:
+    if month is None:
+        first, after = datetime(year, 1, 1), datetime(year + 1, 1, 1)
+    elif day is None:
+        first, after = datetime(year, month, 1), datetime(year + month // 12, month % 12 + 1, 1)
+    else:
+        first = datetime(year, month, day)
+        after = first + timedelta(days=1)
+    return Period(int(first.timestamp()) * 1000, int(after.timestamp()) * 1000 - 1)
+
+
+def _days_back(days: int) -> Period:
+    day = date.today() - timedelta(days=days)
+    return _calendar(day.year, day.month, day.day)
+
+
+def _instant(seconds: float) -> Period:
+    return Period(round(seconds * 1000), round(seconds * 1000))
