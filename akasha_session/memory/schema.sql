@@ -34,6 +34,12 @@ CREATE TABLE cursors (
     state BLOB NOT NULL
 );
 
+-- The host's settings that other programs must index by too.
+CREATE TABLE settings (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
 -- Redacted text, stored once however many forks hold it.
 CREATE TABLE texts (
     id INTEGER PRIMARY KEY,
@@ -60,6 +66,7 @@ CREATE TABLE segments (
     outcome TEXT,                           -- of an action: ok, failed or pending
     exit_code INTEGER,
     inherited INTEGER NOT NULL,
+    entry INTEGER,                          -- entries.arrival of its row, if that is on the surface
     replaced_by INTEGER,                    -- the seq that took it off the surface
     PRIMARY KEY (text, session)
 ) WITHOUT ROWID;

@@ -1,0 +1,3 @@
+from akasha_session.cli import main
+
+main(prog_name="akasha-session")

@@ -1,0 +1,35 @@
+"""The `akasha-session` command. Each subcommand's module loads only when it is run."""
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+#: Each command, and the module that defines it under the same name.
+COMMANDS = {
+    "forget": "indexing",
+    "index": "indexing",
+    "stats": "indexing",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        return command
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="akasha-session")
+def main() -> None:
+    """Search, inspect and hand over agent sessions."""
+    # A pipe on Windows would otherwise get a code page that cannot hold most sessions.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")

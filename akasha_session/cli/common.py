@@ -1,0 +1,87 @@
+"""What every command shares: three options, error handling, and a caught-up `Memory`."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from akasha_session.cli.output import print_json, printable, warn
+from akasha_session.errors import AkashaError, InvalidInput, StoreError
+
+if TYPE_CHECKING:
+    from akasha_session.memory.api import Memory
+    from akasha_session.memory.report import IndexReport, Progress
+
+_PROGRESS_FROM_BYTES = 4 << 20
+
+
+class Options(NamedTuple):
+    """The options that every command takes."""
+
+    json: bool
+    data_dir: str | None
+    home: str | None
+
+    @contextmanager
+    def memory(self, scope: str | None = None, *, catch_up: bool = True) -> Iterator["Memory"]:
+        """Open the index, by default brought up to date first."""
+        from akasha_session.memory.api import Memory
+
+        with Memory(self.data_dir, self.home) as memory:
+            if catch_up:
+                try:
+                    index_with_progress(memory)
+                except StoreError as error:  # on a full or read-only disk, the index may still be readable
+                    warn(f"the index may be out of date: {error}")
+            yield memory if scope is None else memory.scoped(scope)
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    """Make a subcommand of a function that takes `Options` first. Put this above its own options."""
+
+    @functools.wraps(function)
+    def run(as_json: bool, data_dir: str | None, home: str | None, **arguments: Any) -> None:
+        try:
+            function(Options(as_json, data_dir, home), **arguments)
+        except BrokenPipeError:
+            raise
+        except (AkashaError, OSError) as error:
+            if as_json:
+                print_json({"ok": False, "error": str(error)})
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            sys.exit(2 if isinstance(error, InvalidInput) else 1)
+
+    subcommand = click.command(function.__name__)(run)
+    subcommand.params += [
+        click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."),
+        click.Option(["--data-dir"], metavar="DIR", help="Our data. [default: AKASHA_DIR, else ~/.akasha]"),
+        click.Option(["--home"], metavar="DIR", help="The DSH home. [default: DSH_HOME, else ~/.dsh]"),
+    ]
+    return subcommand
+
+
+scope_option = click.option("--scope", help="See only this scope.")
+
+
+def index_with_progress(memory: "Memory") -> "IndexReport":
+    """Index, with a bar on a terminal when there is much to do, and pass on warnings."""
+    with ExitStack() as stack:
+        bar = None
+
+        def show(progress: "Progress") -> None:
+            nonlocal bar
+            if progress.total >= _PROGRESS_FROM_BYTES:
+                if bar is None:
+                    bar = click.progressbar(length=progress.total, label="Indexing", file=sys.stderr)
+                    stack.enter_context(bar)
+                bar.update(progress.done - bar.pos)
+
+        report = memory.index(progress=show)
+        if bar is not None and bar.length:
+            bar.update(bar.length - bar.pos)
+    for message in report.warnings + report.errors:
+        warn(message)
+    return report

@@ -1,0 +1,70 @@
+"""Commands that build, describe and trim the index."""
+
+import sys
+
+import click
+
+from akasha_session.cli.common import Options, command, index_with_progress, scope_option
+from akasha_session.cli.output import one_line, print_json, print_table, warn
+
+
+@command
+def index(options: Options) -> None:
+    """Bring the index up to date. Other commands do this by themselves."""
+    with options.memory(catch_up=False) as memory:
+        report, totals = index_with_progress(memory), memory.totals()
+        if not totals.sessions and memory.dsh:
+            warn(f"found no session logs in {memory.dsh.sessions}; name another DSH home with --home")
+    if options.json:
+        print_json(report)
+    else:
+        pruned = f", {report.pruned:,} gone" if report.pruned else ""
+        click.echo(
+            f"Added {report.added:,} segments from {report.indexed:,} logs"
+            f" ({report.unchanged:,} unchanged{pruned})."
+            f" The index holds {totals.segments:,} segments of {totals.sessions:,} sessions."
+        )
+    sys.exit(bool(report.errors))
+
+
+@command
+@scope_option
+def stats(options: Options, scope: str | None) -> None:
+    """Count what the index holds."""
+    with options.memory(scope) as memory:
+        figures = memory.stats()
+    if options.json:
+        print_json(figures)
+        return
+    rows = {
+        "Sessions": figures.sessions,
+        "Archived sessions": figures.archived,
+        "Subagent sessions": figures.subagents,
+        "Projects": figures.projects,
+        "Turns": figures.turns,
+        "Segments": figures.segments,
+        **{f"{kind.capitalize()} segments": count for kind, count in figures.kinds.items()},
+        "Folded segments": figures.folded,
+        "Unreadable frames": figures.frame_fails,
+        "Unreadable lines": figures.parse_fails,
+        "Index size (bytes)": figures.store_bytes,
+    }
+    print_table(("", ""), rows.items())
+
+
+@command
+@click.argument("session", required=False)
+@click.option("--scope", help="The session's scope; alone, the scope to forget whole.")
+def forget(options: Options, session: str | None, scope: str | None) -> None:
+    """Remove a session or a scope from the journal and the index, for good.
+
+    A host's own logs are left alone, and never indexed again.
+    """
+    with options.memory(catch_up=False) as memory:
+        forgotten = memory.forget(session, scope=scope)
+    if forgotten.forks:
+        warn(f"these forks keep their copies until you forget them too: {', '.join(forgotten.forks)}")
+    if options.json:
+        print_json(forgotten)
+    else:
+        click.echo("\n".join(f"Forgot {one_line(name)}" for name in forgotten.sessions))

@@ -1,0 +1,58 @@
+"""Print results. Text from a log passes through `printable` on its way to a terminal."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Sequence
+
+import attrs
+import click
+
+# Controls other than tab and newline, and the marks that reorder or break a line.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Turn each control character into a space, so that positions in the text stay as they are."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def local_time(time_ms: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ms / 1000))
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
+def print_json(value: object) -> None:
+    """Print one JSON value, which may hold attrs instances and paths."""
+    text = json.dumps(value, ensure_ascii=False, default=_plain)
+    click.echo(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, with numbers to the right. Cells are text, never markup."""
+    from rich.console import Console  # slow to import, and most commands print no table
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=None, pad_edge=False, show_header=any(columns))
+    for number, column in enumerate(columns):
+        is_numeric = all(isinstance(row[number], int | float) for row in rows)
+        table.add_column(column, justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else one_line(str(cell))) for cell in row))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 10_000  # a pipe gets one line a row
+    console.print(table)
+
+
+def _plain(value: object) -> object:
+    return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else str(value)

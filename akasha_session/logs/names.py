@@ -1,0 +1,45 @@
+"""How sessions, projects and log files are spelled on disk."""
+
+import re
+from hashlib import sha256
+from typing import NamedTuple
+
+_LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
+_UNSAFE = re.compile(r"[^A-Za-z0-9._-]|^\.\.?\Z")
+_ESCAPES = re.compile(r"(?:~[0-9A-F]{4})+")
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
+
+
+class LogName(NamedTuple):
+    generation: int
+    compressed: bool
+
+
+def parse_log_name(name: str) -> LogName | None:
+    """Tell a log's format from its file name; None if it is not a log."""
+    match = _LOG_NAME.fullmatch(name)
+    return LogName(int(match[1] or 0), bool(match[2])) if match else None
+
+
+def folder_name(session: str) -> str:
+    """Spell a session id as the host does for its folder."""
+    return _UNSAFE.sub(lambda m: "~" + m[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper(), session)
+
+
+def session_id(folder: str) -> str:
+    """Undo `folder_name`, for a log whose header is lost."""
+    return _ESCAPES.sub(lambda m: bytes.fromhex(m[0].replace("~", "")).decode("utf-16-be", "replace"), folder)
+
+
+def project_key(cwd: str | None) -> str:
+    """Give all spellings of a working directory one form. Windows paths ignore case."""
+    if not cwd:
+        return ""
+    if _WINDOWS_PATH.match(cwd):
+        cwd = cwd.replace("\\", "/").lower()
+    return cwd.rstrip("/") or "/"
+
+
+def hashed_name(key: str) -> str:
+    """Name a file of ours after any text: short, safe, and distinct where case is ignored."""
+    return sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]

@@ -1,0 +1,49 @@
+"""Put a tool call and its result into words."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from akasha_session.logs.decode import loads
+from akasha_session.memory.redaction import redact, redact_value
+
+_PATH_FIELDS = ("file_path", "path", "filename", "notebook_path")
+_OWN_TOOL = re.compile(r"mcp__akasha__|akasha_")
+_OWN_COMMAND = re.compile(
+    r"\s*(?:\S*[/\\]|python3? -m )?akasha[-_]session (?:search|read|tree|tail)\b[^;\n]*"
+)
+_EXIT_CODE = re.compile(r"\[exit code: (-?\d{1,10})\]\s*\Z")
+
+
+def describe_call(name: str, arguments: str) -> tuple[str, str | None] | None:
+    """Give a call's redacted text and the file that it names; None if it reads our own index."""
+    if _OWN_TOOL.match(name):
+        return None
+    try:
+        value = redact_value(loads(arguments))
+        text = "\n".join([name, *_lines(value)])
+    except (ValueError, RecursionError):
+        return f"{name}\n{redact(arguments)}", None
+    fields = value if isinstance(value, dict) else {}
+    command = fields.get("command")
+    if isinstance(command, str) and "&&" not in command and _OWN_COMMAND.fullmatch(command):
+        return None
+    return text, next((path for field in _PATH_FIELDS if isinstance(path := fields.get(field), str)), None)
+
+
+def exit_code(result: str) -> int | None:
+    """Read a shell command's exit code. The host reports it only in the text, and not as an error."""
+    match = _EXIT_CODE.search(result[-40:])
+    return int(match[1]) if match else None
+
+
+def _lines(value: Any, label: str = "") -> Iterator[str]:
+    """Flatten JSON, since an escaped newline would glue two words together."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _lines(item, f"{key}: ")
+    elif isinstance(value, list):
+        for item in value:
+            yield from _lines(item, label)
+    else:
+        yield f"{label}{value}"

@@ -1,0 +1,33 @@
+"""What a run of the indexer did."""
+
+from typing import NamedTuple
+
+from attrs import Factory, define
+
+
+class Progress(NamedTuple):
+    """The log now being read, and the bytes done and to do over all changed logs."""
+
+    path: str
+    done: int
+    total: int
+
+
+@define(kw_only=True)
+class IndexReport:
+    """Counts are of this run alone."""
+
+    added: int = 0  # segments
+    skipped: int = 0  # copies of segments that were there already
+    indexed: int = 0  # logs
+    unchanged: int = 0  # logs
+    pruned: int = 0  # sessions whose logs are gone
+    parse_fails: int = 0
+    frame_fails: int = 0
+    warnings: list[str] = Factory(list)
+    errors: list[str] = Factory(list)  # logs and folders that could not be read
+    complete: bool = True  # false if time ran out
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
