@@ -10,7 +10,6 @@ Sensitivity = Literal["low", "normal", "high"]
 HitType = Literal["exact", "variant", "punct", "tool"]
 
 EXCERPT_CHARS = 60
-CONTEXT_CHARS = 4000
 
 _PATIENCE = {"low": 2.0, "normal": 1.0, "high": 0.6}
 

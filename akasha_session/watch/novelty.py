@@ -2,6 +2,8 @@
 
 import zstandard
 
+from akasha_session.watch import wording
+
 # Compressed bytes per byte. Healthy prose costs about 0.6, a verbatim repeat next to nothing.
 _STALE = 0.3
 _BLOCK_OVERHEAD = 8
@@ -29,7 +31,7 @@ class Novelty:
         self.stale = 0
 
     def add(self, block: str) -> None:
-        data = block.encode("utf-8", "replace").translate(_DIGITS_ALIKE)
+        data = wording.encode(block).translate(_DIGITS_ALIKE)
         compressor = self._compressor
         cost = len(compressor.compress(data)) + len(compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
         slack = self._slack + _STALE * len(data) + _BLOCK_OVERHEAD - cost

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Mapping
+from itertools import takewhile
 
 from akasha_session.watch.hits import EXCERPT_CHARS, LoopHit, Sensitivity, patience
 from akasha_session.watch.tool_steps import Step, describe_step
@@ -30,7 +31,7 @@ class ToolLoopDetector:
     ) -> LoopHit | None:
         """Take a finished call, its arguments as JSON text or a mapping, and return a hit if calls loop."""
         step = describe_step(name, arguments, str(result), failed=bool(is_error))
-        known = any(_alike(step, earlier) for earlier in self._steps)
+        known = any(step.kind == earlier.kind for earlier in self._steps)
         self._steps.append(step)
         self._calls += 1
         if not known and not step.bookkeeping:
@@ -48,7 +49,7 @@ class ToolLoopDetector:
         """Return the number of calls in the loop that the last call completes, and in one round of it."""
         steps = list(reversed(self._steps))
         last, idle = steps[0], steps[: self._since_progress]
-        ages = [age for age, step in enumerate(steps) if _alike(step, last)]
+        ages = [age for age, step in enumerate(steps) if step.kind == last.kind]
         # The first round was still news.
         del ages[sum(age < len(idle) for age in ages) + 1 :]
         if len(ages) < 2:
@@ -64,11 +65,12 @@ class ToolLoopDetector:
         needed = _PATIENT_ROUNDS if often_meant else _ROUNDS.get(period, _FEWEST_ROUNDS)
         if len(rounds) < max(_FEWEST_ROUNDS, round(self._patience * needed)):
             return None
-        return min(ages[-1] + 1, len(idle) + period), period
-
-
-def _alike(step: Step, other: Step) -> bool:
-    return step.action == other.action or (step.refusal is not None and step.refusal == other.refusal)
+        # One check that recurs while many earlier calls are made once more is a review, not a cycle.
+        members = {step.kind for step in idle if not step.bookkeeping}
+        if len(idle) < (_FEWEST_ROUNDS - 1) * len(members):
+            return None
+        first_round = takewhile(lambda step: step.kind in members, steps[len(idle) :])
+        return len(idle) + len({step.kind for step in first_round}), period
 
 
 def _as_text(arguments: str | Mapping[str, object]) -> str:

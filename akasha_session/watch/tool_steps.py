@@ -39,8 +39,8 @@ class Step(NamedTuple):
     """The call without its notes, and the result without clocks and ids."""
     result: int
     """The result as it came."""
-    refusal: int | None
-    """The tool and its error message, whatever the arguments."""
+    kind: int
+    """The action or, for a refusal, the tool and its error message whatever the arguments."""
     failed: bool
     waits: bool
     silent: bool
@@ -52,10 +52,11 @@ def describe_step(name: str, arguments: object, result: str, *, failed: bool) ->
     call = _essential_arguments(arguments)
     outcome = _NOISE.sub("", result) if len(result) <= _NOISY_CHARS else result
     status = result[:_STATUS_CHARS]
+    action = hash((name, call, outcome, failed))
     return Step(
-        action=hash((name, call, outcome, failed)),
+        action=action,
         result=hash(result),
-        refusal=hash((name, outcome)) if failed and not _NOTHING_FOUND.search(status) else None,
+        kind=hash((name, outcome)) if failed and not _NOTHING_FOUND.search(status) else action,
         failed=failed,
         waits=not failed
         and bool(

@@ -1,0 +1,128 @@
+import json
+
+import pytest
+import zstandard
+from hypothesis import given
+from hypothesis import strategies as st
+
+from akasha_session import ToolLoopDetector
+from akasha_session.errors import InvalidInput
+from support.datasets import SHARED, needs_datasets
+
+
+def call(tool, result="ok", *, error=False, **arguments):
+    return tool, arguments, result, error
+
+
+def rounds(count, calls):
+    return [step for n in range(count) for step in calls(n)]
+
+
+def hits(calls, **options):
+    feed = ToolLoopDetector(**options).feed
+    return [hit for step in calls if (hit := feed(*step))]
+
+
+OPENING = [call("ls", "a.py b.py", path="."), call("read", "import b", path="a.py")]
+SEARCH = call("grep", "nothing found", pattern="tide")
+RED = call("bash", "1 failed", error=True, command="make test")
+
+LOOPS = {
+    "one call": [SEARCH] * 5,
+    "two calls": [SEARCH, RED] * 4,
+    "long cycle": rounds(3, lambda _: [call("read", f"text {n}", path=f"{n}.py") for n in range(9)]),
+    "edit and undo": [call("edit", old="<", new=">"), RED, call("edit", old=">", new="<"), RED] * 4,
+    "same write": [call("write", path="a.py", content="x = 1")] * 10,
+    "timings": rounds(
+        5, lambda n: [call("bash", f"10:00:0{n} failed in {n}.2s", error=True, command="make")]
+    ),
+    "new notes": rounds(5, lambda n: [call("bash", "no such file", command="cat x", description=f"Go {n}")]),
+    "more spaces": rounds(5, lambda n: [call("bash", "a.py", command=f"ls {' ' * n}-a")]),
+    "past the last page": rounds(5, lambda n: [call("list", "no rows", page=40 + n)]),
+    "between plans": rounds(5, lambda n: [SEARCH, call("update_plan", step=f"look again {n}")]),
+    "one refusal": rounds(10, lambda n: [call("edit", "text not in file", error=True, old=f"guess {n}")]),
+    "endless wait": [call("status", "queued", job=7)] * 10,
+    "broken JSON": [("read", '{"path": ', "invalid arguments", True)] * 5,
+}
+HEALTHY = {
+    "retry until it works": [RED] * 4 + [call("bash", "passed", command="make test")],
+    "progress": rounds(60, lambda n: [call("status", f"{n}% copied", job=7)]),
+    "patient poll": [call("status", "still running", job=7)] * 9 + [call("status", "finished", job=7)],
+    "sleep and look": [call("bash", "", command="sleep 20"), call("bash", "0/3 up", command="pods")] * 8,
+    "paging": rounds(300, lambda n: [call("read", f"row {n}", path="a.csv", offset=n)]),
+    "fix and test": rounds(30, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED]),
+    "numbered files": rounds(30, lambda n: [call("bash", "", command=f"mkdir part{n}")]),
+    "fruitless searches": rounds(30, lambda n: [call("grep", "No matches", error=True, pattern=f"p{n}")]),
+    "key presses": [call("press", key="Tab")] * 8,
+    "benchmark": rounds(8, lambda n: [call("bash", f"took 1.{n}s", command="./bench")]),
+    "second reading": rounds(2, lambda _: [call("read", f"text {n}", path=f"{n}.py") for n in range(30)]),
+    "review": rounds(2, lambda _: rounds(20, lambda n: [call("read", f"text {n}", path=f"{n}.py"), SEARCH])),
+    "ticking off": rounds(20, lambda n: [call("todo_write", "saved", done=n)]),
+    "notes as content": rounds(20, lambda n: [call("add_task", "added", description=f"task {n}")]),
+}
+
+
+@pytest.mark.parametrize("shape", LOOPS)
+def test_a_loop_is_reported_once_with_its_first_call(shape):
+    assert [(hit.type, hit.onset) for hit in hits(OPENING + LOOPS[shape] * 2)] == [("tool", len(OPENING))]
+    assert hits(OPENING + LOOPS[shape])
+
+
+@pytest.mark.parametrize("shape", HEALTHY)
+def test_work_that_repeats_is_left_alone(shape):
+    assert hits(OPENING + HEALTHY[shape]) == []
+
+
+def test_a_second_loop_is_reported_after_progress():
+    found = hits([SEARCH] * 9 + OPENING + [RED, SEARCH] * 9)
+    assert [(hit.onset, hit.period) for hit in found] == [(0, 1), (11, 2)]
+
+
+def test_arguments_compare_alike_as_text_or_mapping_in_any_order():
+    forms = [
+        '{"a": 1, "b": [2]}',
+        '{"b":[2],"a":1}',
+        {"b": [2], "a": 1},
+        {"a": 1, "b": (2,)},
+        {"a": 1, "b": [2]},
+    ]
+    assert hits(("find", form, "nothing", False) for form in forms)
+
+
+def test_context_holds_the_whole_call_and_is_not_printed():
+    (hit,) = hits([call("bash", "denied", command="x" * 5000 + " token=abc")] * 5)
+    assert hit.context.startswith(hit.excerpt) and hit.context.endswith('token=abc"}')
+    assert len(hit.excerpt) == 60 and "token" not in repr(hit)
+
+
+@pytest.mark.parametrize(("sensitivity", "calls"), [("high", 3), ("normal", 5), ("low", 10)])
+def test_sensitivity_sets_the_number_of_rounds(sensitivity, calls):
+    assert not hits([SEARCH] * (calls - 1), sensitivity=sensitivity)
+    assert hits([SEARCH] * calls, sensitivity=sensitivity)
+
+
+def test_a_wrong_sensitivity_is_named():
+    with pytest.raises(InvalidInput, match="'loud'"):
+        ToolLoopDetector(sensitivity="loud")
+
+
+@given(
+    arguments=st.one_of(
+        st.text(),
+        st.just("[" * 100_000),
+        st.dictionaries(st.text() | st.integers(), st.binary() | st.floats() | st.just("\ud800")),
+    ),
+    result=st.none() | st.text() | st.just("\udfff"),
+    failed=st.booleans(),
+)
+def test_any_call_repeated_long_enough_is_one_loop(arguments, result, failed):
+    assert len(hits([("tool", arguments, result, failed)] * 12)) == 1
+
+
+@needs_datasets
+def test_data_set():
+    with zstandard.open(SHARED / "data" / "loops" / "tool-calls.jsonl.zst", "rt", encoding="utf-8") as lines:
+        rows = list(map(json.loads, lines))
+    for row in rows:
+        calls = [(c["name"], c["arguments"], c["result"], c["is_error"]) for c in row["calls"]]
+        assert bool(hits(calls)) == (row["label"] == "loop"), row["id"]
