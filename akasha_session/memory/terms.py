@@ -6,12 +6,11 @@ For the same reason characters are chosen by fixed ranges, never by Python's Uni
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from array import array
 from functools import cache, lru_cache
-from operator import add
 
 # Han of every plane, kana, bopomofo and Hangul, without their punctuation.
-CJK = (
+_CJK = (
     "\u1100-\u11ff\u3005-\u3007\u3021-\u3029\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff"
     "\u3105-\u312f\u31a0-\u31bf\u31f0-\u31ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7fb\uf900-\ufaff"
     "\U00020000-\U0003fffd"
@@ -20,15 +19,17 @@ CJK = (
 _VARIANTS = (
     "\u2f00-\u2fd5\u3099\u309a\u3131-\u318e\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uffdc"
 )
-# SQLite takes symbols that are newer than its tables for letters, which would glue them to words.
-_SYMBOLS = "\u20ba-\u20cf\u23f4-\u23ff\U0001f000-\U0001faff"
+# SQLite takes emoji that are newer than its tables for letters, which would glue them to words.
+_EMOJI = "\U0001f000-\U0001faff"
 _LONGEST_IDENTIFIER = 80  # anything longer is encoded data
 
-# Finding a byte pattern in a text's shape is many times faster than a regular expression over the text.
+# Byte tables spare most texts a regular expression over every character, which is many times slower.
+_PLAIN_BYTES = bytes([*range(0xE1), 0xE2])  # UTF-8 of alphabets, dashes, quotes and arrows
 _SHAPES = bytes(
     ord("A" if 65 <= byte <= 90 else "a" if 97 <= byte <= 122 or 48 <= byte <= 57 else " ")
     for byte in range(256)
 )
+_FROM_FIRST_HUMP = re.compile(rb"A(?:(?<=aA)|Aaa)[aA]*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z]{2})")
 
 
@@ -38,61 +39,53 @@ def index_terms(body: str) -> str:
     A run of CJK becomes its overlapping pairs and then its last character, so each character starts a term.
     The parts of camelCase words follow the text, which leaves its phrases whole.
     """
-    text = spell_out(body)
-    shape = text.encode("ascii", "replace").translate(_SHAPES)
-    starts = sorted({*_words_with(b"aA", shape), *_words_with(b"AAaa", shape)})
-    return " ".join([text, *(_spaced_parts(text[start:end]) for start, end in starts)])
+    plain = body.isascii() or not body.encode(errors="replace").translate(None, _PLAIN_BYTES)
+    terms = [body if plain else spell_out(body)]
+    shape = body.encode("ascii", "replace").translate(_SHAPES)
+    for hump in _FROM_FIRST_HUMP.finditer(shape):
+        start, end = shape.rfind(b" ", 0, hump.start()) + 1, hump.end()
+        if end - start <= _LONGEST_IDENTIFIER:
+            terms += identifier_parts(body[start:end])
+    return " ".join(terms)
 
 
 def spell_out(text: str) -> str:
-    """Return the text with its CJK in pairs and variant letters in their usual form."""
+    """Return the text with its CJK in pairs, variant letters in their usual form, and no emoji."""
     if text.isascii():
         return text
-    return _special_runs().sub(_spell_run, text)
-
-
-def usual_form(text: str) -> str:
-    """Return the text with full-width, half-width and compatibility letters as they are indexed."""
-    if text.isascii():
-        return text
-    return _special_runs().sub(lambda run: unicodedata.normalize("NFKC", run[0]), text)
-
-
-def identifier_parts(word: str) -> list[str]:
-    """Split a camelCase word: `parseHTTPHeader` gives parse, HTTP and Header."""
-    return _HUMP.split(word) if len(word) <= _LONGEST_IDENTIFIER else [word]
-
-
-@cache
-def cjk_runs() -> re.Pattern[str]:
-    """Return the pattern of a run of CJK, as its one group. Compiling it takes milliseconds."""
-    return re.compile(f"([{CJK}]+)")
-
-
-@cache
-def _special_runs() -> re.Pattern[str]:
-    special = f"[{CJK}{_VARIANTS}{_SYMBOLS}]"
-    return re.compile(f"{special}{special}*")  # unlike `+`, this lets the engine skip ahead to a match
-
-
-def _spell_run(match: re.Match[str]) -> str:
-    pieces = cjk_runs().split(unicodedata.normalize("NFKC", match[0]))
-    pieces[1::2] = [" ".join(map(add, run, run[1:] + " ")) for run in pieces[1::2]]
-    pieces[::2] = [other and re.sub(f"[{_SYMBOLS}]", " ", other) for other in pieces[::2]]
+    pieces = _runs(_CJK + _VARIANTS + _EMOJI).split(text)
+    runs = "\n".join(pieces[1::2])
+    if _runs(_VARIANTS + _EMOJI).search(runs) or not unicodedata.is_normalized("NFKC", runs):
+        pieces[1::2] = unicodedata.normalize("NFKC", _runs(_EMOJI).sub(" ", runs)).split("\n")
+        pieces = _runs(_CJK).split("".join(pieces))
+        runs = "\n".join(pieces[1::2])
+    pieces[1::2] = _pairs(runs)
     return " ".join(pieces)
 
 
-def _words_with(pattern: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
-    end = 0
-    while (at := shape.find(pattern, end)) >= 0:
-        start, end = shape.rfind(b" ", 0, at) + 1, shape.find(b" ", at)
-        if end < 0:
-            end = len(shape)
-        if end - start <= _LONGEST_IDENTIFIER:
-            yield start, end
+def is_cjk(character: str) -> bool:
+    """Tell whether a character is indexed in pairs."""
+    return character >= "\u1100" and bool(_runs(_CJK).match(character))
 
 
 @lru_cache(maxsize=4096)
-def _spaced_parts(word: str) -> str:
-    parts = identifier_parts(word)
-    return " ".join(parts) if len(parts) > 1 else ""
+def identifier_parts(word: str) -> tuple[str, ...]:
+    """Split a camelCase word: `parseHTTPHeader` gives parse, HTTP and Header. Other words give nothing."""
+    parts = _HUMP.split(word)
+    return tuple(parts) if len(parts) > 1 and len(word) <= _LONGEST_IDENTIFIER else ()
+
+
+@cache
+def _runs(characters: str) -> re.Pattern[str]:
+    """Compile on first use, as it takes milliseconds. Unlike `+`, this form lets the engine skip ahead."""
+    return re.compile(f"([{characters}][{characters}]*)")
+
+
+def _pairs(lines: str) -> list[str]:
+    """Turn each line `abc` into `ab bc c`, by copying slices rather than looping over characters."""
+    if not lines:
+        return []
+    codes = array("I", f"\n{lines}\n".encode("utf-32-le"))
+    triples = array("I", " ".encode("utf-32-le")) * (3 * len(codes) - 3)
+    triples[0::3], triples[1::3] = codes[:-1], codes[1:]
+    return [line[2:] for line in triples.tobytes().decode("utf-32-le").split("\n")[1::2]]

@@ -1,58 +1,50 @@
-"""Find the segments that answer a query."""
+"""Find the segments that answer a query: parse, list matches, filter, rank the best, cut snippets."""
 
-import re
 import sqlite3
+import sys
+from itertools import chain, islice
 
+from akasha_session.errors import InvalidInput
 from akasha_session.memory.search.filters import KINDS, Filters
+from akasha_session.memory.search.placements import Placement, Sieve
+from akasha_session.memory.search.postings import read_body
+from akasha_session.memory.search.query import parse_query
+from akasha_session.memory.search.ranking import rank
 from akasha_session.memory.search.results import Hit, LeftOut, SearchResult
-from akasha_session.memory.terms import index_terms
+from akasha_session.memory.search.retrieval import Matches
+from akasha_session.memory.search.snippets import snippet
 
 __all__ = ["KINDS", "Filters", "Hit", "LeftOut", "SearchResult", "search"]
+
+_RANKED = 200  # candidates. It does not depend on the page, so that pages never overlap.
+_DETAILS = """
+    SELECT s.id AS session, s.scope, s.title, s.project, g.seq, g.kind, g.turn, g.step, g.time_ms,
+           g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome
+    FROM segments g JOIN sessions s ON s.key = g.session WHERE g.text = ? AND g.session = ?
+"""
 
 
 def search(
     db: sqlite3.Connection, query: str, filters: Filters, *, limit: int = 10, offset: int = 0
 ) -> SearchResult:
     """Return one page of hits. The caller holds a read transaction."""
-    words = re.findall(r"[^\W_]+", index_terms(query))
-    rows = db.execute(
-        """SELECT s.id, s.scope, g.seq, g.kind, t.body, -rank, g.turn, g.step, g.time_ms, g.replaced_by,
-                  g.arc, s.title, s.project, g.tool, g.outcome
-           FROM words JOIN segments g ON g.text = words.rowid JOIN sessions s ON s.key = g.session
-           JOIN texts t ON t.id = g.text
-           WHERE words MATCH ?1 AND (?2 IS NULL OR s.scope = ?2) AND (?3 IS NULL OR s.key = ?3)
-             AND (?3 OR NOT g.inherited) AND (?4 OR g.kind != 'process') AND (NOT ?5 OR g.replaced_by)
-           ORDER BY rank LIMIT ?6 OFFSET ?7""",
-        (
-            " OR ".join(f'"{word}"' for word in words) or '""',
-            filters.scope,
-            filters.session,
-            filters.reasoning,
-            filters.folded,
-            limit + 1,
-            offset,
-        ),
-    ).fetchall()
-    hits = [
-        Hit(
-            session=r[0],
-            scope=r[1],
-            seq=r[2],
-            kind=r[3],
-            snippet=r[4][:240],
-            highlights=(),
-            score=r[5],
-            turn=r[6],
-            step=r[7],
-            time_ms=r[8],
-            on_surface=r[9] is None,
-            replaced_by=r[9],
-            node=f"1.{r[10]}",
-            title=r[11],
-            project=r[12],
-            tool=r[13],
-            outcome=r[14],
-        )
-        for r in rows[:limit]
-    ]
-    return SearchResult(query=query, hits=hits, more=len(rows) > limit, left_out=LeftOut())
+    for name, value in (("limit", limit), ("offset", offset)):
+        if not isinstance(value, int) or value < 0:
+            raise InvalidInput(f"{name} must be a whole number from 0 up, not {value!r}.")
+    sieve = Sieve(db, filters)
+    matches = Matches(db, parse_query(query), *sieve.extent())
+    placed = sieve.place(matches, matches.holds_quotes)
+    ranked = rank(db, matches, list(islice(placed, _RANKED)))
+    left_out = sieve.left_out()
+    in_order = chain(ranked, ((0.0, place) for place in placed))
+    page = list(islice(in_order, min(offset, sys.maxsize), min(offset + limit + 1, sys.maxsize)))
+    hits = [_hit(db, matches, place, score) for score, place in page[:limit]]
+    return SearchResult(query=query, hits=hits, more=len(page) > limit, left_out=left_out)
+
+
+def _hit(db: sqlite3.Connection, matches: Matches, place: Placement, score: float) -> Hit:
+    cursor = db.execute(_DETAILS, (place.text, place.session))
+    details = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
+    line, highlights = snippet(read_body(db, place.text), matches.query, matches.weights)
+    on_surface = details["replaced_by"] is None
+    return Hit(**details, snippet=line, highlights=highlights, score=round(score, 3), on_surface=on_surface)

@@ -1,0 +1,59 @@
+"""Look-ups in the full-text table, and the texts behind it."""
+
+import json
+import sqlite3
+from collections.abc import Collection
+
+from akasha_session.memory.bodies import unpack
+
+_BM25_CEILING = 2.2  # k1 + 1 in SQLite's bm25()
+_AMONG = "rowid BETWEEN ? AND ? AND +rowid IN (SELECT value FROM json_each(?))"  # `+`: one scan, not many
+
+
+class Postings:
+    """The texts that match expressions, in the whole index or `within` a set of texts."""
+
+    def __init__(self, db: sqlite3.Connection, within: set[int] | None) -> None:
+        self._db = db
+        self._within = within
+        self._range = (0, 2**63 - 1) if within is None else (min(within, default=1), max(within, default=0))
+
+    def count(self, expression: str) -> int:
+        """Count the matches."""
+        if self._within is not None:
+            return len(self.every(expression))
+        return int(self._db.execute("SELECT count(*) FROM words(?)", (expression,)).fetchone()[0])
+
+    def every(self, expression: str) -> list[int]:
+        """Return all matches, oldest first. One JSON array is far cheaper than a row for each."""
+        sql = "SELECT json_group_array(rowid) FROM words(?) WHERE rowid BETWEEN ? AND ?"
+        texts: list[int] = json.loads(self._db.execute(sql, (expression, *self._range)).fetchone()[0])
+        return texts if self._within is None else list(filter(self._within.__contains__, texts))
+
+    def newest(self, expression: str, limit: int) -> list[int]:
+        """Return the matches that were indexed last."""
+        if self._within is not None:
+            return self.every(expression)[-limit:]
+        sql = "SELECT json_group_array(id) FROM (SELECT rowid AS id FROM words(?) ORDER BY 1 DESC LIMIT ?)"
+        return list(json.loads(self._db.execute(sql, (expression, limit)).fetchone()[0]))
+
+    def among(self, expression: str, texts: Collection[int]) -> list[int]:
+        """Return those of the texts that match."""
+        return [text for (text,) in self._select_among("rowid", expression, texts)]
+
+    def strengths(self, expression: str, texts: Collection[int]) -> dict[int, float]:
+        """Return BM25's factor for frequency and length, about 1 for one use in a text of usual length."""
+        # An enormous column weight saturates that factor and leaves SQLite's IDF, which is divided out:
+        # it is zero for a word in half of a small index, and it counts the texts of every scope.
+        factor = f"{_BM25_CEILING} * bm25(words) / bm25(words, 1e12)"
+        return dict(self._select_among(f"rowid, ifnull({factor}, 1)", expression, texts))
+
+    def _select_among(self, columns: str, expression: str, texts: Collection[int]) -> sqlite3.Cursor:
+        bounds = min(texts, default=1), max(texts, default=0)
+        sql = f"SELECT {columns} FROM words(?) WHERE {_AMONG}"
+        return self._db.execute(sql, (expression, *bounds, json.dumps(list(texts))))
+
+
+def read_body(db: sqlite3.Connection, text: int) -> str:
+    """Return one text. Bodies may be large, so they are never held many at a time."""
+    return unpack(db.execute("SELECT body FROM texts WHERE id = ?", (text,)).fetchone()[0])

@@ -1,0 +1,109 @@
+"""Turn any text into full-text expressions. Only quoted runs of letters and digits ever reach SQLite."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from akasha_session.memory.search.language import STOP_WORDS, forms, root
+from akasha_session.memory.search.periods import Period, periods_in
+from akasha_session.memory.search.spotting import fold
+from akasha_session.memory.terms import identifier_parts, is_cjk, spell_out
+
+_LONGEST_QUERY = 10_000  # characters; the rest is not read
+_MOST_WORDS = 200
+_MOST_COMPOUNDS = 8
+_LONGEST_PHRASE = 32  # terms; the rest of it is checked on the text itself
+
+# Python may not know the newest ideographs as letters.
+_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\U00020000-\U0003fffd])+")
+_QUOTED = re.compile(r'["“]([^"“”]*)["”]')
+
+
+class Term(NamedTuple):
+    """One thing that a text can match."""
+
+    expression: str
+    word: str = ""  # empty for a phrase
+    roots: tuple[str, ...] = ()  # how it starts in a folded text
+    costly: bool = False  # a phrase or a prefix, which is slow to look up twice
+
+
+class Query(NamedTuple):
+    """A parsed query."""
+
+    terms: list[Term]
+    required: list[str]  # the quoted phrases, folded
+    required_expression: str  # matches at least the texts that hold them all
+    literal: str  # the whole query, folded
+    whole: Term | None  # the whole query as a phrase, if it is more than one plain word
+    periods: list[Period]
+
+
+def parse_query(text: str) -> Query:
+    """Read a query; one with no letter or digit has no terms."""
+    text = text[:_LONGEST_QUERY]
+    quoted = [phrase for phrase in _QUOTED.findall(text) if phrase.strip()]
+    required = [_phrase(tokens) for tokens in map(_tokens, quoted) if tokens][:_MOST_COMPOUNDS]
+    compounds = [_phrase(tokens) for tokens in map(_tokens, text.split()) if _is_compound(tokens)]
+    tokens = _tokens(text)
+    whole = _phrase(tokens) if _is_compound(tokens) or any(map(identifier_parts, tokens[:1])) else None
+    terms: dict[str, Term] = {}
+    for term in [*_word_terms(tokens), *required, *compounds[:_MOST_COMPOUNDS], *filter(None, [whole])]:
+        terms.setdefault(term.expression, term)
+    return Query(
+        terms=list(terms.values()),
+        required=[fold(phrase) for phrase in dict.fromkeys(quoted)],
+        required_expression=" AND ".join(term.expression for term in required),
+        literal=fold(text).strip(),
+        whole=whole and terms[whole.expression],
+        periods=list(periods_in(text)),
+    )
+
+
+def _tokens(text: str) -> list[str]:
+    return _WORD.findall(spell_out(text))
+
+
+def _is_compound(tokens: list[str]) -> bool:
+    return len(list(_words(tokens))) > 1
+
+
+def _words(tokens: list[str]) -> Iterator[str]:
+    """Leave out the lone character that closes a run of CJK pairs."""
+    for before, token in pairwise(["", *tokens]):
+        if not (token == before[1:] and is_cjk(token[0])):
+            yield token
+
+
+def _is_lone_cjk(token: str) -> bool:
+    return len(token) == 1 and is_cjk(token)
+
+
+def _phrase(tokens: list[str]) -> Term:
+    tokens = tokens[:_LONGEST_PHRASE]
+    # In the text, a closing CJK character may be the start of a pair.
+    return Term(f'"{_lower(" ".join(tokens))}"' + "*" * _is_lone_cjk(tokens[-1]), costly=True)
+
+
+def _word_terms(tokens: list[str]) -> Iterator[Term]:
+    words = [_lower(part) for word in _words(tokens) for part in (word, *identifier_parts(word))]
+    telling = [word for word in words if word not in STOP_WORDS] or words
+    # People write "road map" for "roadmap", so each of two neighbours also matches them joined.
+    joined: dict[str, list[str]] = {word: [] for word in list(dict.fromkeys(telling))[:_MOST_WORDS]}
+    for pair in dict.fromkeys(pairwise(words)):
+        if (both := "".join(pair)).isascii() and both.isalpha() and both not in joined:
+            for word in joined.keys() & pair:
+                joined[word].append(both)
+    for word, compounds in joined.items():
+        if _is_lone_cjk(word):
+            yield Term(f'"{word}"*', word, (word,), costly=True)
+        else:
+            spellings = [*forms(word), *compounds[:2]]
+            roots = tuple(dict.fromkeys(root(fold(spelling)) for spelling in spellings))
+            yield Term(" OR ".join(f'"{spelling}"' for spelling in spellings), word, roots)
+
+
+def _lower(word: str) -> str:
+    """Leave other alphabets to SQLite, whose idea of their case may differ from Python's."""
+    return word.lower() if word.isascii() else word
