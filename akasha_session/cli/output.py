@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import attrs
 import click
@@ -54,5 +55,5 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     console.print(table)
 
 
-def _plain(value: object) -> object:
+def _plain(value: Any) -> object:
     return attrs.asdict(value, recurse=False) if attrs.has(type(value)) else str(value)

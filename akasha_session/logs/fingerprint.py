@@ -28,10 +28,11 @@ class Fingerprint(NamedTuple):
     def matches(self, file: BinaryIO) -> bool:
         """Check the file. One that only grew in place is checked at the ends alone, whatever its size."""
         stat = os.fstat(file.fileno())
-        if stat.st_size < self.length or _edges(file, self.length) != self.edges:
-            return False
         grew_in_place = stat.st_ino % 2**63 == self.inode and stat.st_size > self.file_size
-        return grew_in_place or _checksum(file, 0, self.length) == self.whole
+        return self.matches_edges(file) and (grew_in_place or _checksum(file, 0, self.length) == self.whole)
+
+    def matches_edges(self, file: BinaryIO) -> bool:
+        return file.seek(0, os.SEEK_END) >= self.length and _edges(file, self.length) == self.edges
 
 
 def _edges(file: BinaryIO, length: int) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from akasha_session.logs.decode import loads
-from akasha_session.memory.redaction import redact, redact_value
+from akasha_session.redaction import redact, redact_value
 
 _PATH_FIELDS = ("file_path", "path", "filename", "notebook_path")
 _OWN_TOOL = re.compile(r"mcp__akasha__|akasha_")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from akasha_session.errors import InvalidInput
-from akasha_session.logs.locate import Root
+from akasha_session.logs.locate import DEFAULT_SCOPE, Root
 from akasha_session.memory import forgetting, search, sessions, stats
 from akasha_session.memory.indexer import Indexer, OnProgress
 from akasha_session.memory.report import IndexReport
@@ -33,8 +33,9 @@ class Memory:
         injected_blocks: Sequence[str] | None = None,
     ) -> None:
         self.data_dir = data_dir_path(data_dir)
-        #: The DSH home. Its `key` is the scope of its sessions.
         self.dsh = Root.of_dsh(dsh_home) if read_dsh else None
+        #: The scope of sessions whose host names none: the DSH home's, if there is one.
+        self.shared_scope = self.dsh.key if self.dsh else DEFAULT_SCOPE
         #: The only scope in view; None is all of them.
         self.scope: str | None = None
         self._store = Store(self.data_dir)
@@ -60,19 +61,18 @@ class Memory:
 
     def index(
         self,
+        session: str | None = None,
         *,
         seconds: float | None = None,
         progress: OnProgress | None = None,
         set_aside: Collection[str] = (),
     ) -> IndexReport:
-        """Catch up with all logs but those `set_aside`. Stop early after about `seconds`."""
-        return self._indexer.run(seconds=seconds, progress=progress, set_aside=set_aside)
+        """Catch up with every log, or only that of the session with this whole id.
 
-    def index_session(
-        self, session: str, scope: str, *, progress: OnProgress | None = None, set_aside: Collection[str] = ()
-    ) -> IndexReport:
-        """Catch up with one session's log, without looking at the others."""
-        return self._indexer.run((scope, session), progress=progress, set_aside=set_aside)
+        Stop early after about `seconds`. The logs at the paths `set_aside` are not opened.
+        """
+        only = (self.scope or self.shared_scope, session) if session else None
+        return self._indexer.run(only, seconds=seconds, progress=progress, set_aside=set_aside)
 
     def search(
         self,

@@ -9,7 +9,7 @@ from akasha_session.logs.reader import Position
 
 
 class Segment(Struct, gc=False):
-    """A segment with its text. The store adds the columns that depend on other sessions."""
+    """A segment, less the columns that depend on other sessions. `body` is an unfinished one's text."""
 
     ordinal: int
     seq: int
@@ -28,6 +28,7 @@ class Segment(Struct, gc=False):
 
 class Text(NamedTuple):
     digest: int
+    packed: str | bytes
     terms: str
     segment: Segment
 

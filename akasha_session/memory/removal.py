@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
+from akasha_session.memory.bodies import unpack
 from akasha_session.memory.terms import index_terms
 
 _SESSION_TABLES = ("cursors", "entries", "turns", "arcs")
@@ -57,7 +58,7 @@ def _release(db: sqlite3.Connection, texts: list[int]) -> None:
     db.executemany(
         "INSERT INTO words(words, rowid, terms) VALUES ('delete', ?, ?)",
         (
-            (text, index_terms(body))
+            (text, index_terms(unpack(body)))
             for text, body in db.execute(f"SELECT id, body {unheld} ORDER BY id", listed)
         ),
     )

@@ -44,11 +44,13 @@ CREATE TABLE settings (
 CREATE TABLE texts (
     id INTEGER PRIMARY KEY,
     digest INTEGER NOT NULL UNIQUE,         -- of root, scope, message id and body
-    body TEXT NOT NULL
+    body BLOB NOT NULL                      -- packed: read it through bodies.unpack
 );
 
 -- The words of each text; its rowid is texts.id.
 CREATE VIRTUAL TABLE words USING fts5(terms, content='', tokenize='porter unicode61 remove_diacritics 2');
+-- Larger pieces and fewer merges take a third off the time to index.
+INSERT INTO words (words, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
 
 -- Where a text stands in a session. Exactly one row of each text is not inherited.
 CREATE TABLE segments (

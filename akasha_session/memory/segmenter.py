@@ -5,6 +5,7 @@ from hashlib import sha1
 from msgspec.structs import replace
 
 from akasha_session.logs.rows import Row
+from akasha_session.memory.bodies import Packer
 from akasha_session.memory.records import Arc, Cursor, Rows, Segment, Text, Turn
 from akasha_session.memory.terms import index_terms
 
@@ -21,6 +22,7 @@ class Segmenter:
         self.rows = Rows()
         self.chars = 0
         self._cursor = cursor
+        self._packer = Packer()
         self._realm = realm
         self._session = session
         self._unstored: set[str] = set()
@@ -51,11 +53,12 @@ class Segmenter:
 
     def add(self, segment: Segment, body: str, identity: str) -> None:
         """Store a redacted text. One with the same identity and body is a copy."""
-        segment.body = body = _capped(body).replace("\0", " ")
+        body = _capped(body).replace("\0", " ")
         digest = sha1(f"{self._realm}\0{segment.kind}\0{identity}\0".encode(), usedforsecurity=False)
-        digest.update(body.encode())
+        digest.update(encoded := body.encode())
+        packed = self._packer.pack(body, encoded)
         self.rows.texts.append(
-            Text(int.from_bytes(digest.digest()[:8], signed=True), index_terms(body), segment)
+            Text(int.from_bytes(digest.digest()[:8], signed=True), packed, index_terms(body), segment)
         )
         self.chars += len(body)
 

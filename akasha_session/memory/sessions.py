@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from attrs import fields, frozen
+from attrs import field, fields, frozen
 
 from akasha_session.errors import InvalidInput, NotFound
 
@@ -22,8 +22,8 @@ class Session:
     cwd: str | None
     project: str
     parent: str | None
-    subagent: bool
-    archived: bool
+    subagent: bool = field(converter=bool)
+    archived: bool = field(converter=bool)
     created_ms: int
     title: str
     last_time_ms: int
@@ -48,13 +48,12 @@ def select_sessions(
     db: sqlite3.Connection, scope: str | None, clause: str = "", **values: object
 ) -> list[Session]:
     """Read the sessions that `scope` may see, narrowed by an SQL clause such as "AND id = :id"."""
-    names = [field.name for field in fields(Session)]
+    names = [column.name for column in fields(Session)]
     rows = db.execute(
         f"SELECT {', '.join(names)} FROM sessions WHERE (:scope IS NULL OR scope = :scope) {clause}",
         {"scope": scope, **values},
     )
-    flag = names.index("subagent")
-    return [Session(*row[:flag], bool(row[flag]), bool(row[flag + 1]), *row[flag + 2 :]) for row in rows]
+    return [Session(*row) for row in rows]
 
 
 def resolve_session(db: sqlite3.Connection, scope: str | None, name: str) -> Session:

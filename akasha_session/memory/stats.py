@@ -41,7 +41,7 @@ def collect(db: sqlite3.Connection, scope: str | None) -> Stats:
         (scope,),
     )
     [(replaces,)] = db.execute(
-        f"SELECT count(*) FROM entries WHERE removed_tokens IS NOT NULL AND +session IN ({_IN_VIEW})",
+        f"SELECT count(removed_tokens) FROM entries WHERE session IN ({_IN_VIEW})",
         (scope,),
     )
     [(size,)] = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")

@@ -111,8 +111,8 @@ class Store:
             schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
             with closing(sqlite3.connect(draft, isolation_level=None)) as db:
                 db.executescript(
-                    f"PRAGMA page_size = 8192; BEGIN; {schema}; PRAGMA user_version = {SCHEMA_VERSION}; COMMIT;"
-                    "PRAGMA journal_mode = WAL;"
+                    f"PRAGMA page_size = 8192; BEGIN; {schema}; COMMIT;"
+                    f"PRAGMA user_version = {SCHEMA_VERSION}; PRAGMA journal_mode = WAL;"
                 )
             _remove_database(self.path)
             draft.replace(self.path)

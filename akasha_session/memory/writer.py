@@ -79,12 +79,12 @@ def _write_texts(db: sqlite3.Connection, texts: list[tuple[int, Text]], written:
     [(last_id,)] = db.execute("SELECT coalesce(max(id), 0) FROM texts")
     bodies, words, segments, shared = [], [], [], []
     added: Counter[int] = Counter()
-    for key, (digest, terms, segment) in texts:
+    for key, (digest, packed, terms, segment) in texts:
         if is_copy := digest in ids:
             shared.append(ids[digest])
         else:
             ids[digest] = last_id = last_id + 1
-            bodies.append((last_id, digest, segment.body))
+            bodies.append((last_id, digest, packed))
             words.append((last_id, terms))
             added[key] += 1
         segments.append((ids[digest], key, is_copy, *astuple(segment)[:-1]))

@@ -1,4 +1,4 @@
-"""Take secrets out of text.
+"""What a secret looks like.
 
 Each rule is tried only where its anchor occurs, and none rescans what it has passed, so time is linear.
 """
@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from akasha_session.memory.assignments import SECRET_NAMES, assigned_secret, is_secret_literal
+from akasha_session.redaction.assignments import SECRET_NAMES, assigned_secret, is_secret_literal
 
 MARK = "[redacted]"
 

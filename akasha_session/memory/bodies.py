@@ -1,0 +1,29 @@
+"""How a text is kept in `texts.body`: as it is if short, else as a zstd frame, which halves the index."""
+
+import sqlite3
+
+import zstandard
+
+_PLAIN_BYTES = 256
+
+
+class Packer:
+    """Pack bodies, in one thread."""
+
+    def __init__(self) -> None:
+        self._compress = zstandard.ZstdCompressor(level=1).compress
+
+    def pack(self, text: str, encoded: bytes) -> str | bytes:
+        return text if len(encoded) <= _PLAIN_BYTES else self._compress(encoded)
+
+
+def unpack(body: str | bytes) -> str:
+    """Turn a stored body back into its text."""
+    if isinstance(body, str):
+        return body
+    try:
+        return zstandard.decompress(body).decode()
+    except (zstandard.ZstdError, UnicodeError) as error:
+        damage = sqlite3.DatabaseError(f"a stored text is damaged: {error}")
+        damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise damage from error

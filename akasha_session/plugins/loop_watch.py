@@ -1,0 +1,181 @@
+"""Watch streams, tool calls and whole turns for loops."""
+
+from typing import get_args
+
+from attrs import Factory, define
+
+from akasha_hookspecs import (
+    AssistantMessage,
+    Cancel,
+    CompactionEnd,
+    SessionEvent,
+    StreamChunk,
+    StreamEnd,
+    StreamStart,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    TurnStart,
+    TurnStopping,
+    hookimpl,
+)
+from akasha_session.plugins.bounded import Recent, SessionKey
+from akasha_session.redaction.excerpts import describe_hit
+from akasha_session.settings import Settings
+from akasha_session.signals import Signals
+from akasha_session.watch.hits import LoopHit
+from akasha_session.watch.loops import LoopDetector, Stream
+from akasha_session.watch.turn import TurnWatch
+
+_STREAMS: dict[str, Stream] = {name: name for name in get_args(Stream)}
+_MAX_PROBES = 8
+_MAX_OPEN_TURNS = 512
+_MAX_OPEN_STREAMS = 32  # of one turn
+
+
+@define
+class _Session:
+    ctx_chars: int = 0
+    probed: set[str] = Factory(set)
+
+
+@define
+class _Turn:
+    """All that is large, dropped when the turn ends."""
+
+    session: _Session
+    whole: TurnWatch
+    number: int = 0
+    step: int = 0
+    streams: dict[tuple[str, int, str], LoopDetector] = Factory(dict)
+    reported: set[str] = Factory(set)
+    checked: bool = False
+
+
+class LoopWatch:
+    def __init__(self, settings: Settings, signals: Signals) -> None:
+        self._settings = settings
+        self._signals = signals
+        self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
+        self._turns: Recent[SessionKey, _Turn] = Recent(
+            lambda: _Turn(_Session(), TurnWatch(settings.sensitivity)), _MAX_OPEN_TURNS
+        )
+
+    @hookimpl
+    def akasha_turn_start(self, event: TurnStart) -> None:
+        self._turns.pop((event.scope, event.session), None)
+        self._turn(event, event.turn)
+
+    @hookimpl
+    def akasha_stream_start(self, event: StreamStart) -> None:
+        turn = self._turn(event, event.turn)
+        turn.step = event.step
+        _close_streams(turn, event.attempt)  # an id may be used again, by a retry or after a resume
+        self._probe(event, turn.session, "start")
+
+    @hookimpl
+    def akasha_stream_chunk(self, event: StreamChunk) -> Cancel | None:
+        # This runs for every few characters of output: keep the usual path to two lookups and a feed.
+        turn = self._turns.get((event.scope, event.session)) or self._turn(event)
+        session, text = turn.session, event.text
+        if event.type not in session.probed:
+            self._probe(event, session, event.type)
+        if not text:
+            return None
+        session.ctx_chars += len(text)
+        key = event.attempt, event.block, event.stream
+        hit = (turn.streams.get(key) or self._open_stream(turn, key)).feed(text)
+        return None if hit is None else self._caught(event, turn, event.stream, hit)
+
+    @hookimpl
+    def akasha_stream_end(self, event: StreamEnd) -> None:
+        turn = self._turn(event)
+        self._probe(event, turn.session, "end")
+        for stream, detector in _close_streams(turn, event.attempt):
+            if hit := detector.finish():
+                self._caught(event, turn, stream, hit)
+
+    @hookimpl
+    def akasha_assistant_message(self, event: AssistantMessage) -> None:
+        self._turn(event).whole.add_message(event.text, event.reasoning)
+
+    @hookimpl
+    def akasha_tool_call(self, event: ToolCall) -> None:
+        self._turn(event).whole.add_call(event.call_id, event.name, event.arguments)
+
+    @hookimpl
+    def akasha_tool_result(self, event: ToolResult) -> Cancel | None:
+        turn = self._turn(event)
+        hit = turn.whole.add_result(event.call_id, event.text, event.is_error)
+        return None if hit is None else self._caught(event, turn, "tools", hit)
+
+    @hookimpl
+    def akasha_turn_stopping(self, event: TurnStopping) -> None:
+        if turn := self._turns.get((event.scope, event.session)):
+            self._check_whole(event, turn)
+
+    @hookimpl
+    def akasha_turn_end(self, event: TurnEnd) -> None:
+        if turn := self._turns.pop((event.scope, event.session), None):
+            self._check_whole(event, turn)
+
+    @hookimpl
+    def akasha_compaction_end(self, event: CompactionEnd) -> None:
+        if not event.error:
+            self._sessions.use((event.scope, event.session)).ctx_chars = 0
+
+    def _turn(self, event: SessionEvent, number: int = 0) -> _Turn:
+        """Find the session's open turn. Another number means that the last one's end never came."""
+        key = event.scope, event.session
+        if number and (stale := self._turns.get(key)) and stale.number not in (0, number):
+            del self._turns[key]
+        turn = self._turns.use(key)
+        turn.session, turn.number = self._sessions.use(key), number or turn.number
+        return turn
+
+    def _open_stream(self, turn: _Turn, key: tuple[str, int, str]) -> LoopDetector:
+        if len(turn.streams) >= _MAX_OPEN_STREAMS:
+            del turn.streams[next(iter(turn.streams))]
+        stream = _STREAMS.get(key[2], "text")
+        detector = turn.streams[key] = LoopDetector(stream, sensitivity=self._settings.sensitivity)
+        return detector
+
+    def _probe(self, event: SessionEvent, session: _Session, name: str) -> None:
+        if name not in session.probed and len(session.probed) < _MAX_PROBES:
+            session.probed.add(name)
+            self._signals.emit(
+                "loop-watch-probe", event.session, event.scope, type=name, ctxChars=session.ctx_chars
+            )
+
+    def _caught(self, event: SessionEvent, turn: _Turn, stream: str, hit: LoopHit) -> Cancel | None:
+        if stream not in turn.reported:
+            turn.reported.add(stream)
+            self._report(event, turn, stream, hit, phase="stream")
+        return (
+            Cancel(reason=f"akasha-session: {hit.type} loop") if self._settings.on_loop == "cancel" else None
+        )
+
+    def _check_whole(self, event: TurnStopping | TurnEnd, turn: _Turn) -> None:
+        if not turn.checked:
+            turn.checked, turn.number = True, event.turn
+            for stream, hit in turn.whole.finish().items():
+                self._report(
+                    event, turn, stream, hit, phase="turn", src="turn", repeat=stream in turn.reported
+                )
+
+    def _report(self, event: SessionEvent, turn: _Turn, stream: str, hit: LoopHit, **marks: object) -> None:
+        self._signals.emit(
+            "loop-watch",
+            event.session,
+            event.scope,
+            turn=turn.number,
+            step=turn.step,
+            stream=stream,
+            ctxChars=turn.session.ctx_chars,
+            hit=describe_hit(hit),
+            **marks,
+        )
+
+
+def _close_streams(turn: _Turn, attempt: str) -> list[tuple[str, LoopDetector]]:
+    return [(key[2], turn.streams.pop(key)) for key in list(turn.streams) if key[0] == attempt]

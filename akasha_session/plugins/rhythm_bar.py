@@ -1,0 +1,90 @@
+"""Decide what the rhythm bar says. Each change costs the user tokens, so it changes only with its meaning."""
+
+from attrs import Factory, define
+
+from akasha_hookspecs import PromptContext, TurnEnd, hookimpl
+from akasha_session.memory.sessions import Totals
+from akasha_session.plugins.bar_text import Facts, Reading, render
+from akasha_session.plugins.bounded import Recent, SessionKey
+from akasha_session.settings import Settings
+from akasha_session.signals import Observation, Signals
+from akasha_session.watch.density import MIN_CHARS, TIERS, tier_of
+
+#: A tier, or the density part itself, is given up only this far below what brought it on.
+_HYSTERESIS = 0.8
+
+
+@define
+class _Session:
+    density: Reading | None = None
+    folded_indexed: bool | None = None
+    looping: bool = False
+    told: bool = False
+    shown: Facts = Factory(Facts)
+    text: str = ""
+
+
+class RhythmBar:
+    def __init__(self, settings: Settings, signals: Signals) -> None:
+        self._settings = settings
+        self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
+        self._totals: Recent[str, Totals | None] = Recent(lambda: None)
+        signals.subscribe(self._on_density, "density")
+        signals.subscribe(self._on_index, "session-index", "session-index-skip")
+        signals.subscribe(self._on_compaction, "session-compact")
+        if settings.on_loop != "observe":
+            signals.subscribe(self._on_loop, "loop-watch")
+
+    @hookimpl
+    def akasha_prompt_context(self, event: PromptContext) -> str:
+        session = self._sessions.use((event.scope, event.session))
+        shown, session.told = session.shown, session.looping
+        facts = Facts(self._totals.get(event.scope), session.density, session.folded_indexed, session.looping)
+        if facts != shown and (
+            self._settings.exact_bar or facts[1:] != shown[1:] or _outgrown(shown.totals, facts.totals)
+        ):
+            session.text, session.shown = render(facts, self._settings), facts
+        return session.text
+
+    @hookimpl(tryfirst=True)
+    def akasha_turn_end(self, event: TurnEnd) -> None:
+        # A notice lasts until the model has had a turn with it.
+        if (session := self._sessions.get((event.scope, event.session))) and session.told:
+            session.looping = session.told = False
+
+    def _session(self, observation: Observation) -> _Session:
+        return self._sessions.use((observation.get("scope", ""), observation["session"]))
+
+    def _on_density(self, observation: Observation) -> None:
+        session, chars = self._session(observation), observation["chars"]
+        held = None if self._settings.exact_bar else session.density
+        reading = Reading(observation["rate"], observation["tag"], observation["turn"], observation["rounds"])
+        if chars < MIN_CHARS * (_HYSTERESIS if held else 1):
+            session.density = None
+        elif not held or self._leaves_tier(held.tier, reading):
+            session.density = reading
+
+    def _leaves_tier(self, tier: str, reading: Reading) -> bool:
+        with_margin = tier_of(reading.rate / _HYSTERESIS, self._settings.density_thresholds)
+        return not TIERS.index(reading.tier) <= TIERS.index(tier) <= TIERS.index(with_margin)
+
+    def _on_index(self, observation: Observation) -> None:
+        if "segments" in observation:
+            totals = Totals(observation["sessions"], observation["segments"])
+            self._totals.put(observation.get("scope", ""), totals if totals.segments else None)
+
+    def _on_compaction(self, observation: Observation) -> None:
+        self._session(observation).folded_indexed = observation["indexed"]
+
+    def _on_loop(self, observation: Observation) -> None:
+        if not observation.get("repeat"):
+            session = self._session(observation)
+            session.looping, session.told = True, False
+
+
+def _outgrown(shown: Totals | None, now: Totals | None) -> bool:
+    """Tell whether "N+" has become untrue, or too modest by half."""
+    if not (shown and now):
+        return shown != now
+    pairs = (shown.segments, now.segments), (shown.sessions, now.sessions)
+    return not all(said <= count < 2 * said for said, count in pairs)

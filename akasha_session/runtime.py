@@ -1,0 +1,144 @@
+"""`Akasha`: the plugin manager that a host embeds."""
+
+import atexit
+import os
+import time
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+import pluggy
+
+from akasha_hookspecs import PromptContext, TimerTick, specs
+from akasha_session.clock import Clock
+from akasha_session.errors import InvalidInput
+from akasha_session.guard import GuardedPlugin
+from akasha_session.memory.api import Memory
+from akasha_session.plugins.density import DensityWatch
+from akasha_session.plugins.journal import Journal
+from akasha_session.plugins.loop_watch import LoopWatch
+from akasha_session.plugins.observation_log import ObservationLog
+from akasha_session.plugins.rhythm_bar import RhythmBar
+from akasha_session.plugins.scheduler import IndexScheduler
+from akasha_session.settings import Settings
+from akasha_session.signals import Signals
+
+ENTRY_POINT_GROUP = "akasha"
+
+
+class Akasha:
+    """Take a host's events through `hook`, and give back a rhythm bar.
+
+    Other keywords are `Settings`. Only wrong ones raise; later failures become observations.
+    A host that passes its own `clock` sends `akasha_timer_tick` when it moves.
+    """
+
+    def __init__(
+        self,
+        data_dir: Path | str | None = None,
+        dsh_home: Path | str | None = None,
+        *,
+        plugins: Iterable[object] = (),
+        clock: Clock = time,
+        **settings: Any,
+    ) -> None:
+        if unknown := settings.keys() - (known := attrs.fields_dict(Settings)):
+            raise InvalidInput(f"unknown setting {min(unknown)!r}; the settings are {', '.join(known)}")
+        self.settings = Settings(data_dir=data_dir, dsh_home=dsh_home, **settings)
+        self.signals = Signals(clock)
+        #: The whole index, as its owner sees it. Offer a model only `memory_for`.
+        self.memory = Memory(
+            self.settings.data_dir,
+            self.settings.dsh_home,
+            read_dsh=self.settings.dsh_home is not None,
+            injected_blocks=self.settings.injected_blocks,
+        )
+        self._manager = pluggy.PluginManager("akasha")
+        self._manager.add_hookspecs(specs)
+        self.hook = self._manager.hook
+        #: Every plugin, guarded. A host with its own `PluginManager("akasha")` can register these on it.
+        self.plugins: list[GuardedPlugin] = []
+        self._closed = False
+
+        for plugin in self._built_in_plugins(clock):
+            self._register(plugin)
+        for plugin in plugins:
+            self._register_given(plugin)
+        if self.settings.entry_points:
+            self._register_installed()
+        self.hook.akasha_startup(observations=self.signals)
+        self.signals.emit(
+            "session-armed", pid=os.getpid(), **attrs.asdict(self.settings, value_serializer=_plain)
+        )
+        self.hook.akasha_timer_tick(event=TimerTick())
+        atexit.register(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def prompt_context(self, session: str, scope: str = "") -> str:
+        """Give the text to add to a session's next request: its bar, or ""."""
+        parts = self.hook.akasha_prompt_context(event=PromptContext(session=session, scope=scope))
+        return "\n\n".join([part for part in reversed(parts or ()) if part and isinstance(part, str)])
+
+    def memory_for(self, scope: str = "") -> Memory:
+        """Give the view of the index that sessions with this event scope may see."""
+        return self.memory.scoped(scope or self.memory.shared_scope)
+
+    def catch_up(self, timeout: float = 2.0) -> bool:
+        """Index what is waiting, debounced or not, and tell whether `timeout` seconds were enough."""
+        return self._scheduler.catch_up(timeout)
+
+    def close(self) -> None:
+        """Finish pending work and end the worker. This also runs when the interpreter exits."""
+        if not self._closed:
+            self._closed = True
+            atexit.unregister(self.close)
+            self.hook.akasha_shutdown()
+            for plugin in self.plugins:
+                self._manager.unregister(plugin)
+            self.memory.close()
+
+    def _built_in_plugins(self, clock: Clock) -> list[object]:
+        settings, signals = self.settings, self.signals
+        journal = Journal(settings, signals, clock, self.memory.shared_scope) if settings.journal else None
+        self._scheduler = IndexScheduler(settings, signals, clock, self.memory, journal)
+        return [
+            ObservationLog(settings.data_dir, signals),
+            RhythmBar(settings, signals),
+            self._scheduler,
+            *filter(None, [journal]),
+            DensityWatch(settings, signals),
+            LoopWatch(settings, signals),
+        ]
+
+    def _register(self, plugin: object) -> None:
+        guarded = GuardedPlugin(plugin, self._manager, self.signals)
+        try:
+            self._manager.register(guarded)
+        except Exception:
+            self._manager.unregister(guarded)
+            raise
+        self.plugins.append(guarded)
+
+    def _register_given(self, plugin: object) -> None:
+        try:
+            self._register(plugin() if isinstance(plugin, type) else plugin)
+        except (pluggy.PluginValidationError, TypeError) as error:
+            raise InvalidInput(f"cannot use the plugin {plugin!r}: {error}") from error
+
+    def _register_installed(self) -> None:
+        for entry_point in metadata.entry_points(group=ENTRY_POINT_GROUP):
+            try:
+                self._register_given(entry_point.load())
+            except Exception as error:
+                self.signals.report_failure(entry_point.name, error)
+
+
+def _plain(_owner: object, _setting: object, value: object) -> object:
+    return str(value) if isinstance(value, Path) else value

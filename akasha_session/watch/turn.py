@@ -1,0 +1,47 @@
+"""Look for loops across the messages and tool calls of one turn."""
+
+from akasha_session.watch.hits import LoopHit, Sensitivity
+from akasha_session.watch.loops import LoopDetector, Stream
+from akasha_session.watch.tool_loops import ToolLoopDetector
+
+_MAX_OPEN_CALLS = 256
+
+
+class TurnWatch:
+    """Check each message as it comes, so that memory stays bounded and the turn's end has little to do."""
+
+    def __init__(self, sensitivity: Sensitivity = "normal") -> None:
+        self._sensitivity: Sensitivity = sensitivity
+        self._detectors: dict[Stream, LoopDetector] = {}
+        self._hits: dict[Stream, LoopHit] = {}
+        self._tools: ToolLoopDetector | None = None
+        self._open_calls: dict[str, tuple[str, str]] = {}
+
+    def add_message(self, text: str, reasoning: str) -> None:
+        streams: dict[Stream, str] = {"reasoning": reasoning, "text": text}
+        for stream, output in streams.items():
+            if not output:
+                continue
+            if stream not in self._detectors:
+                self._detectors[stream] = LoopDetector(stream, sensitivity=self._sensitivity, whole_turn=True)
+            if hit := self._detectors[stream].feed(f"{output}\n"):
+                self._hits[stream] = hit
+
+    def add_call(self, call_id: str, name: str, arguments: str) -> None:
+        if len(self._open_calls) >= _MAX_OPEN_CALLS:
+            del self._open_calls[next(iter(self._open_calls))]
+        self._open_calls[call_id] = name, arguments
+
+    def add_result(self, call_id: str, text: str, is_error: bool) -> LoopHit | None:
+        """Take a call's result, and return a hit if the calls now loop."""
+        if (call := self._open_calls.pop(call_id, None)) is None:
+            return None
+        self._tools = self._tools or ToolLoopDetector(sensitivity=self._sensitivity)
+        return self._tools.feed(*call, text, is_error)
+
+    def finish(self) -> dict[Stream, LoopHit]:
+        """Give the first loop of each stream that had one."""
+        for stream, detector in self._detectors.items():
+            if hit := detector.finish():
+                self._hits[stream] = hit
+        return self._hits
