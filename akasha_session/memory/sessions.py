@@ -67,11 +67,16 @@ def resolve_session(db: sqlite3.Connection, scope: str | None, name: str) -> Ses
     if not found:
         raise NotFound(f"no session has an id that begins with {name!r}")
     if len(found) > 1:
-        same_id = len({session.id for session in found}) == 1
-        names = [f"scope {session.scope}" if same_id else session.id for session in found[:_MAX_NAMED]]
-        advice = "name the scope" if same_id else "give more of the id"
-        raise InvalidInput(f"{name!r} fits {len(found)} sessions ({', '.join(names)}): {advice}")
+        raise ambiguous(name, [(session.scope, session.id) for session in found])
     return found[0]
+
+
+def ambiguous(name: str, found: list[tuple[str, str]]) -> InvalidInput:
+    """Make the error for a name that fits several sessions, each given by its scope and id."""
+    same_id = len({session for _, session in found}) == 1
+    names = [f"scope {scope}" if same_id else session for scope, session in found[:_MAX_NAMED]]
+    advice = "name the scope" if same_id else "give more of the id"
+    return InvalidInput(f"{name!r} fits {len(found)} sessions ({', '.join(names)}): {advice}")
 
 
 def totals(db: sqlite3.Connection, scope: str | None) -> Totals:
