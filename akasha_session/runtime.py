@@ -81,9 +81,10 @@ class Akasha:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def prompt_context(self, session: str, scope: str = "") -> str:
+    def prompt_context(self, session: str, scope: str = "", *, search_tool: str | None = None) -> str:
         """Give the text to add to a session's next request: its bar, or ""."""
-        parts = self.hook.akasha_prompt_context(event=PromptContext(session=session, scope=scope))
+        event = PromptContext(session=session, scope=scope, search_tool=search_tool)
+        parts = self.hook.akasha_prompt_context(event=event)
         return "\n\n".join([part for part in reversed(parts or ()) if part and isinstance(part, str)])
 
     def memory_for(self, scope: str = "") -> Memory:

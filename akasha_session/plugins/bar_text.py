@@ -48,14 +48,16 @@ class Facts(NamedTuple):
     density: Reading | None = None
     folded_indexed: bool | None = None  # None before any compaction
     looping: bool = False
+    search_tool: str | None = None  # None if the model searches by command, "" if it cannot search
 
 
 def render(facts: Facts, settings: Settings) -> str:
     words = _WORDS[settings.language]
     parts = []
-    if totals := facts.totals:
+    can_search = facts.search_tool != ""
+    if can_search and (totals := facts.totals):
         or_more = "" if settings.exact_bar else "+"
-        how = words["tool" if settings.search_tool else "command"].format(tool=settings.search_tool)
+        how = words["tool" if facts.search_tool else "command"].format(tool=facts.search_tool)
         segments, sessions = f"{totals.segments}{or_more}", f"{totals.sessions}{or_more}"
         parts.append(words["totals"].format(segments=segments, sessions=sessions, how=how))
     if density := facts.density:
@@ -66,7 +68,7 @@ def render(facts: Facts, settings: Settings) -> str:
         )
         if density.tier != TIERS[0]:
             parts.append(words["advice"])
-    if facts.folded_indexed is not None:
+    if can_search and facts.folded_indexed is not None:
         parts.append(words["searchable" if facts.folded_indexed else "unindexed"])
     if facts.looping:
         parts.append(words["loop"])

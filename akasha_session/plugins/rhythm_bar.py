@@ -39,7 +39,9 @@ class RhythmBar:
     def akasha_prompt_context(self, event: PromptContext) -> str:
         session = self._sessions.use((event.scope, event.session))
         shown, session.told = session.shown, session.looping
-        facts = Facts(self._totals.get(event.scope), session.density, session.folded_indexed, session.looping)
+        totals = self._totals.get(event.scope)
+        tool = self._settings.search_tool if event.search_tool is None else event.search_tool
+        facts = Facts(totals, session.density, session.folded_indexed, session.looping, tool)
         if facts != shown and (
             self._settings.exact_bar or facts[1:] != shown[1:] or _outgrown(shown.totals, facts.totals)
         ):

@@ -132,7 +132,13 @@ class AgentIdle(SessionEvent):
 
 @define(kw_only=True)
 class PromptContext(SessionEvent):
-    """The host is about to send a request and asks what to add to the prompt."""
+    """The host is about to send a request and asks what to add to the prompt.
+
+    `search_tool` names the tool with which this request's model can search, in place of the setting.
+    Empty means that it has no way to.
+    """
+
+    search_tool: str | None = None
 
 
 @define(kw_only=True)
