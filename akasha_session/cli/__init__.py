@@ -8,7 +8,12 @@ import click
 
 #: Each command, and the module that defines it under the same name.
 COMMANDS = {
+    "demo": "demo",
+    "density": "watching",
     "forget": "indexing",
+    "loopwatch": "watching",
+    "replay": "replaying",
+    "scan": "watching",
     "index": "indexing",
     "stats": "indexing",
 }

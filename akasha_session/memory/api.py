@@ -4,7 +4,7 @@ import copy
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 from akasha_session.errors import InvalidInput
 from akasha_session.logs.locate import DEFAULT_SCOPE, Root
@@ -14,6 +14,10 @@ from akasha_session.memory.report import IndexReport
 from akasha_session.memory.search.periods import Moment
 from akasha_session.memory.store import Store, StoreReset
 from akasha_session.paths import data_dir_path
+
+if TYPE_CHECKING:
+    from akasha_session.memory.health import SessionHealth
+    from akasha_session.watch.hits import Sensitivity
 
 T = TypeVar("T")
 
@@ -120,6 +124,16 @@ class Memory:
     def stats(self) -> stats.Stats:
         """Describe what the index holds."""
         return self._read(lambda db: stats.collect(db, self.scope))
+
+    def scan(
+        self, session: str, *, loops: bool = True, sensitivity: "Sensitivity" = "normal"
+    ) -> "SessionHealth":
+        """Give a session's density by turn, compactions and loops. Only `loops` needs its whole log read."""
+        from akasha_session.memory import health  # the decoders and detectors load only for this
+
+        found = self.session(session)
+        known = self._read(lambda db: health.from_index(db, found))
+        return health.with_loops(known, found.path, sensitivity) if loops else known
 
     def forget(self, session: str | None = None, *, scope: str | None = None) -> forgetting.Forgotten:
         """Remove a session, or else a whole scope, from the journal and the index for good.

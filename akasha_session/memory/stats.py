@@ -37,7 +37,8 @@ def collect(db: sqlite3.Connection, scope: str | None) -> Stats:
     sessions, archived, subagents, projects, turns, parse_fails, frame_fails = map(int, session_sums)
     by_kind = ", ".join(f"count(*) FILTER (WHERE kind = '{kind}')" for kind in KINDS)
     [(folded, *counts)] = db.execute(
-        f"SELECT count(replaced_by), {by_kind} FROM segments WHERE NOT inherited AND +session IN ({_IN_VIEW})",
+        f"""SELECT count(replaced_by), {by_kind} FROM segments
+            WHERE NOT inherited AND +session IN ({_IN_VIEW})""",
         (scope,),
     )
     [(replaces,)] = db.execute(

@@ -43,7 +43,9 @@ class RhythmBar:
         tool = self._settings.search_tool if event.search_tool is None else event.search_tool
         facts = Facts(totals, session.density, session.folded_indexed, session.looping, tool)
         if facts != shown and (
-            self._settings.exact_bar or facts[1:] != shown[1:] or _outgrown(shown.totals, facts.totals)
+            self._settings.exact_bar
+            or _meaning(facts) != _meaning(shown)
+            or _outgrown(shown.totals, facts.totals)
         ):
             session.text, session.shown = render(facts, self._settings), facts
         return session.text
@@ -63,12 +65,13 @@ class RhythmBar:
         reading = Reading(observation["rate"], observation["tag"], observation["turn"], observation["rounds"])
         if chars < MIN_CHARS * (_HYSTERESIS if held else 1):
             session.density = None
-        elif not held or self._leaves_tier(held.tier, reading):
+        elif not held or not self._hovers(held.tier, reading):
             session.density = reading
 
-    def _leaves_tier(self, tier: str, reading: Reading) -> bool:
+    def _hovers(self, tier: str, reading: Reading) -> bool:
+        """Tell whether a reading has fallen only just below a tier."""
         with_margin = tier_of(reading.rate / _HYSTERESIS, self._settings.density_thresholds)
-        return not TIERS.index(reading.tier) <= TIERS.index(tier) <= TIERS.index(with_margin)
+        return TIERS.index(reading.tier) < TIERS.index(tier) <= TIERS.index(with_margin)
 
     def _on_index(self, observation: Observation) -> None:
         if "segments" in observation:
@@ -82,6 +85,10 @@ class RhythmBar:
         if not observation.get("repeat"):
             session = self._session(observation)
             session.looping, session.told = True, False
+
+
+def _meaning(facts: Facts) -> tuple[object, ...]:
+    return facts.density and facts.density.tier, facts.folded_indexed, facts.looping
 
 
 def _outgrown(shown: Totals | None, now: Totals | None) -> bool:

@@ -1,10 +1,12 @@
 """Describe a loop without leaking a secret that it repeats."""
 
+from typing import Any
+
 from akasha_session.redaction import MARK, redact
 from akasha_session.watch.hits import EXCERPT_CHARS, LoopHit
 
 
-def describe_hit(hit: LoopHit) -> dict[str, object]:
+def describe_hit(hit: LoopHit) -> dict[str, Any]:
     """Give a hit's public fields. An excerpt that redaction would alter is cut from the redacted context."""
     context = redact(hit.context)
     excerpt = hit.excerpt

@@ -49,9 +49,14 @@ class StubHost:
     """
 
     def __init__(
-        self, data_dir: Path | str | None = None, *, plugins: Iterable[object] = (), **settings: Any
+        self,
+        data_dir: Path | str | None = None,
+        *,
+        plugins: Iterable[object] = (),
+        clock: FakeClock | None = None,
+        **settings: Any,
     ) -> None:
-        self.clock = FakeClock()
+        self.clock = clock or FakeClock()
         recorder = Recorder()
         #: Every observation so far, as in `hooks.jsonl`.
         self.observations = recorder.observations
