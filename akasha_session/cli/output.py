@@ -1,29 +1,16 @@
 """Print results. Text from a log passes through `printable` on its way to a terminal."""
 
 import json
-import re
-import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
 import click
 
-# Controls other than tab and newline, and the marks that reorder or break a line.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """Turn each control character into a space, so that positions in the text stay as they are."""
-    return _UNPRINTABLE.sub(" ", text)
-
-
-def one_line(text: str) -> str:
-    return " ".join(printable(text).split())
-
-
-def local_time(time_ms: int) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ms / 1000))
+from akasha_session.display import UNPRINTABLE
+from akasha_session.display import local_time as local_time
+from akasha_session.display import one_line as one_line
+from akasha_session.display import printable as printable
 
 
 def warn(message: str) -> None:
@@ -33,7 +20,7 @@ def warn(message: str) -> None:
 def print_json(value: object) -> None:
     """Print one JSON value, which may hold attrs instances and paths."""
     text = json.dumps(value, ensure_ascii=False, default=_plain)
-    click.echo(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    click.echo(UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,20 +3,37 @@
 import copy
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from akasha_session.errors import InvalidInput
 from akasha_session.logs.locate import DEFAULT_SCOPE, Root
-from akasha_session.memory import forgetting, search, sessions, stats
+from akasha_session.memory import forgetting, search, stats
 from akasha_session.memory.indexer import Indexer, OnProgress
 from akasha_session.memory.report import IndexReport
 from akasha_session.memory.search.periods import Moment
+from akasha_session.memory.sessions import (
+    Session,
+    SessionList,
+    Totals,
+    latest_session,
+    list_sessions,
+    resolve_session,
+    totals,
+)
 from akasha_session.memory.store import Store, StoreReset
 from akasha_session.paths import data_dir_path
 
+# Each of these loads when its method is called, so that a search pays for none of them.
 if TYPE_CHECKING:
+    from akasha_session.memory.checking import CheckReport
+    from akasha_session.memory.folding import Recall, Surface
     from akasha_session.memory.health import SessionHealth
+    from akasha_session.memory.messages import Message
+    from akasha_session.memory.passage import Passage
+    from akasha_session.memory.segments import Segment, Turn
+    from akasha_session.memory.tree import Tree
     from akasha_session.watch.hits import Sensitivity
 
 T = TypeVar("T")
@@ -99,7 +116,7 @@ class Memory:
         def run(db: sqlite3.Connection) -> search.SearchResult:
             filters = search.Filters(
                 scope=self.scope,
-                session=sessions.resolve_session(db, self.scope, session).key if session else None,
+                session=resolve_session(db, self.scope, session).key if session else None,
                 project=project,
                 kinds=kind,
                 since=since,
@@ -113,13 +130,125 @@ class Memory:
 
         return self._read(run)
 
-    def session(self, session: str) -> sessions.Session:
-        """Look up a session by its id or a unique prefix of it."""
-        return self._read(lambda db: sessions.resolve_session(db, self.scope, session))
+    def session(self, session: str | None = None) -> Session:
+        """Look up a session by its id or a unique prefix of it. Here and below, None is the latest."""
+        return self._read_session(session, lambda db, found: found)
 
-    def totals(self) -> sessions.Totals:
+    def sessions(
+        self,
+        *,
+        offset: int = 0,
+        limit: int | None = 50,
+        project: str | None = None,
+        archived: bool | None = None,
+        subagents: bool = True,
+    ) -> SessionList:
+        """List sessions, the most recently active first."""
+        listing = partial(list_sessions, project=project, archived=archived, subagents=subagents)
+        return self._read(lambda db: listing(db, self.scope, offset=offset, limit=limit))
+
+    def segments(
+        self,
+        session: str | None = None,
+        *,
+        turns: tuple[int, int] | None = None,
+        node: str | None = None,
+        kind: str | Iterable[str] | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> "list[Segment]":
+        """Give a session's segments in order: all, or those of some turns (both included) or a tree node."""
+        from akasha_session.memory.segments import END, ordinals_of_turns, walk
+        from akasha_session.memory.tree import Arcs
+
+        def run(db: sqlite3.Connection, found: Session) -> "list[Segment]":
+            by_turn = ordinals_of_turns(db, found.key, *turns) if turns else range(END)
+            by_node = Arcs(db, found).ordinals(node) if node else range(END)
+            both = range(max(by_turn.start, by_node.start), min(by_turn.stop, by_node.stop))
+            return list(walk(db, found.key, both, kind, offset=offset, limit=limit))
+
+        return self._read_session(session, run)
+
+    def turns(self, session: str | None = None) -> "list[Turn]":
+        """List a session's turns."""
+        from akasha_session.memory.segments import list_turns
+
+        return self._read_session(session, lambda db, found: list_turns(db, found.key))
+
+    def read(
+        self,
+        session: str,
+        seq: int,
+        *,
+        budget: int = 8000,
+        context: int = 2,
+        offset: int = 0,
+        find: str | None = None,
+        reasoning: bool = False,
+    ) -> "Passage":
+        """Give the segment at `seq` and `context` segments on each side, in `budget` characters.
+
+        One that is too long for that is read from `offset`, or from just before the text `find`.
+        """
+        from akasha_session.memory.passage import read_passage
+
+        passage = partial(read_passage, seq=seq, budget=budget, context=context, reasoning=reasoning)
+        return self._read_session(session, partial(passage, offset=offset, find=find))
+
+    def tree(
+        self,
+        session: str | None = None,
+        node: str | None = None,
+        *,
+        depth: int = 1,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> "Tree":
+        """Outline `depth` levels of a session's arc tree, from a node or from a page of the top level."""
+        from akasha_session.memory.tree import Arcs
+
+        return self._read_session(
+            session, lambda db, found: Arcs(db, found).tree(node, depth=depth, offset=offset, limit=limit)
+        )
+
+    def surface(self, session: str | None = None) -> "Surface":
+        """List the rows that the model sees now, and those folded away."""
+        from akasha_session.memory.folding import read_surface
+
+        return self._read_session(session, read_surface)
+
+    def recall(self, session: str | None = None) -> "Recall":
+        """Account for the tokens that each replacement saved or added."""
+        from akasha_session.memory.folding import account
+
+        return self._read_session(session, account)
+
+    def derive_messages(self, session: str | None = None) -> "list[Message]":
+        """Give the model's history as it is now, from the log."""
+        from akasha_session.memory.messages import derive_messages
+
+        return derive_messages(self.session(session))
+
+    def transcript(self, session: str | None = None) -> "list[Message]":
+        """Give every message that was ever appended, from the log."""
+        from akasha_session.memory.messages import transcript
+
+        return transcript(self.session(session))
+
+    def check(self, session: str | None = None, *, seconds: float | None = None) -> "CheckReport":
+        """Check one log, or with None all of them, and the index against them. Stop after about `seconds`."""
+        from akasha_session.memory.checking import Checker
+
+        roots, tombstones = self._indexer.roots, forgetting.Tombstones(self.data_dir)
+        return self._read(
+            lambda db: Checker(db, self.scope, self._indexer.blocks_in_force()).run(
+                session, roots, tombstones, seconds
+            )
+        )
+
+    def totals(self) -> Totals:
         """Count sessions and segments, quickly."""
-        return self._read(lambda db: sessions.totals(db, self.scope))
+        return self._read(lambda db: totals(db, self.scope))
 
     def stats(self) -> stats.Stats:
         """Describe what the index holds."""
@@ -145,6 +274,13 @@ class Memory:
             raise InvalidInput("name a session or a scope to forget")
         self.index()
         return forgetting.forget(self._store, self.data_dir, view.scope, session)
+
+    def _read_session(self, name: str | None, query: Callable[[sqlite3.Connection, Session], T]) -> T:
+        def run(db: sqlite3.Connection) -> T:
+            found = latest_session(db, self.scope) if name is None else resolve_session(db, self.scope, name)
+            return query(db, found)
+
+        return self._read(run)
 
     def _read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         try:

@@ -28,7 +28,7 @@ class Indexer:
         injected_blocks: Sequence[str] | None,
     ) -> None:
         self._store = store
-        self._roots = roots
+        self.roots = roots
         self._tombstones = tombstones
         self._injected_blocks = injected_blocks
 
@@ -45,7 +45,7 @@ class Indexer:
 
         def attempt() -> IndexReport:
             report = IndexReport()
-            jobs = [job for root in self._roots for job in self._prepare(root, only, set_aside, report)]
+            jobs = [job for root in self.roots for job in self._prepare(root, only, set_aside, report)]
             if jobs:
                 self._ingest(jobs, report, deadline, progress or (lambda _: None))
             return report
@@ -90,14 +90,14 @@ class Indexer:
     def _ingest(self, jobs: list[Job], report: IndexReport, deadline: float, progress: OnProgress) -> None:
         from akasha_session.memory.ingest import Ingest  # the decoders load only if a log changed
 
-        blocks = BlockCutter(self._blocks_in_force())
+        blocks = BlockCutter(self.blocks_in_force())
         # Oldest first: text ids then follow time, which search relies on for very common words.
         jobs.sort(key=lambda job: job.header.created_at)
         while jobs and report.complete:
             overtaken = Ingest(self._store, self._tombstones, blocks, report).run(jobs, deadline, progress)
             jobs = [job._replace(is_new=False) for job in overtaken]
 
-    def _blocks_in_force(self) -> Sequence[str]:
+    def blocks_in_force(self) -> Sequence[str]:
         """Keep a host's own list in the index, so that a command run beside it cuts the same blocks."""
         with self._store.read() as db:
             row = db.execute("SELECT value FROM settings WHERE name = 'injected_blocks'").fetchone()

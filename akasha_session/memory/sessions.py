@@ -5,8 +5,14 @@ import sqlite3
 from attrs import field, fields, frozen
 
 from akasha_session.errors import InvalidInput, NotFound
+from akasha_session.logs.names import project_key
 
 _MAX_NAMED = 5
+_MAX_ROWS = 2**62
+#: Sessions `s` in the project `:project`, named by its whole path or by its last parts.
+IN_PROJECT = (
+    "s.project = :project OR lower(substr(s.project, -length(:project) - 1)) = lower('/' || :project)"
+)
 
 
 @frozen
@@ -44,13 +50,34 @@ class Totals:
     segments: int
 
 
+@frozen
+class SessionList:
+    """One page of sessions, and how many there are on all pages."""
+
+    total: int
+    rows: list[Session]
+
+
+def require_counts(least: int = 0, /, **values: int) -> None:
+    for name, value in values.items():
+        if not isinstance(value, int) or value < least:
+            raise InvalidInput(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def page(offset: int, limit: int | None) -> str:
+    """Write the SQL for one page of rows."""
+    limit = _MAX_ROWS if limit is None else limit
+    require_counts(offset=offset, limit=limit)
+    return f"LIMIT {min(limit, _MAX_ROWS):d} OFFSET {min(offset, _MAX_ROWS):d}"
+
+
 def select_sessions(
     db: sqlite3.Connection, scope: str | None, clause: str = "", **values: object
 ) -> list[Session]:
     """Read the sessions that `scope` may see, narrowed by an SQL clause such as "AND id = :id"."""
     names = [column.name for column in fields(Session)]
     rows = db.execute(
-        f"SELECT {', '.join(names)} FROM sessions WHERE (:scope IS NULL OR scope = :scope) {clause}",
+        f"SELECT {', '.join(names)} FROM sessions s WHERE (:scope IS NULL OR scope = :scope) {clause}",
         {"scope": scope, **values},
     )
     return [Session(*row) for row in rows]
@@ -77,6 +104,33 @@ def ambiguous(name: str, found: list[tuple[str, str]]) -> InvalidInput:
     names = [f"scope {scope}" if same_id else session for scope, session in found[:_MAX_NAMED]]
     advice = "name the scope" if same_id else "give more of the id"
     return InvalidInput(f"{name!r} fits {len(found)} sessions ({', '.join(names)}): {advice}")
+
+
+def latest_session(db: sqlite3.Connection, scope: str | None) -> Session:
+    """Find the session that was active last, preferring one that is not a subagent's."""
+    if not (found := select_sessions(db, scope, "ORDER BY subagent, last_time_ms DESC, id LIMIT 1")):
+        raise NotFound("there are no sessions yet")
+    return found[0]
+
+
+def list_sessions(
+    db: sqlite3.Connection,
+    scope: str | None,
+    *,
+    offset: int,
+    limit: int | None,
+    project: str | None,
+    archived: bool | None,
+    subagents: bool,
+) -> SessionList:
+    clause = f"""AND (:project = '' OR {IN_PROJECT}) AND archived = coalesce(:archived, archived)
+                 AND (:subagents OR NOT subagent)"""
+    name = project_key((project or "").strip().encode(errors="replace").decode())
+    values = {"project": name, "archived": archived, "subagents": subagents}
+    count = f"SELECT count(*) FROM sessions s WHERE (:scope IS NULL OR scope = :scope) {clause}"
+    [(total,)] = db.execute(count, {"scope": scope, **values})
+    order = f"ORDER BY last_time_ms DESC, id {page(offset, limit)}"
+    return SessionList(total, select_sessions(db, scope, f"{clause} {order}", **values))
 
 
 def totals(db: sqlite3.Connection, scope: str | None) -> Totals:
