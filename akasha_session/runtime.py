@@ -44,9 +44,7 @@ class Akasha:
         clock: Clock = time,
         **settings: Any,
     ) -> None:
-        if unknown := settings.keys() - (known := attrs.fields_dict(Settings)):
-            raise InvalidInput(f"unknown setting {min(unknown)!r}; the settings are {', '.join(known)}")
-        self.settings = Settings(data_dir=data_dir, dsh_home=dsh_home, **settings)
+        self.settings = Settings.of(data_dir=data_dir, dsh_home=dsh_home, **settings)
         self.signals = Signals(clock)
         #: The whole index, as its owner sees it. Offer a model only `memory_for`.
         self.memory = Memory(

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
-from attrs import Attribute, field, frozen
+from attrs import Attribute, field, fields_dict, frozen
 
 from akasha_session.errors import InvalidInput
 from akasha_session.paths import checked_path, data_dir_path
@@ -91,6 +91,13 @@ class Settings:
             lambda value: value is None or (isinstance(value, str) and re.fullmatch(r"[\w.-]{1,64}", value)),
         ),
     )
+
+    @classmethod
+    def of(cls, **settings: Any) -> Self:
+        """Build settings from a user's keywords, naming any that is unknown."""
+        if unknown := settings.keys() - (known := fields_dict(cls)):
+            raise InvalidInput(f"unknown setting {min(unknown)!r}; the settings are {', '.join(known)}")
+        return cls(**settings)
 
     @journal.default
     def _journal_unless_the_host_logs(self) -> bool:
