@@ -14,6 +14,10 @@ class LogName(NamedTuple):
     generation: int
     compressed: bool
 
+    @property
+    def file_name(self) -> str:
+        return f"session{f'.v{self.generation}' if self.generation else ''}.jsonl{'.zstd' * self.compressed}"
+
 
 def parse_log_name(name: str) -> LogName | None:
     """Tell a log's format from its file name; None if it is not a log."""
@@ -24,6 +28,15 @@ def parse_log_name(name: str) -> LogName | None:
 def folder_name(session: str) -> str:
     """Spell a session id as the host does for its folder."""
     return _UNSAFE.sub(lambda m: "~" + m[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper(), session)
+
+
+def project_folder_name(cwd: str | None) -> str:
+    """Spell a working directory as the host does for the folder of its sessions."""
+    if not cwd:
+        return "_no-cwd"
+    # The leading dash keeps "." and ".." from the escaping that they get as session ids.
+    readable = folder_name("-" + re.sub(r"[/\\:]+", "-", cwd)).lstrip("-")
+    return f"--{(readable or 'root')[:251]}--"
 
 
 def session_id(folder: str) -> str:
