@@ -50,7 +50,12 @@ def _home(value: Path | str | None) -> Path | None:
 
 
 def _tags(value: Iterable[str] | None) -> tuple[str, ...] | None:
-    return None if value is None else (value,) if isinstance(value, str) else tuple(value)
+    if value is None:
+        return None
+    tags = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    if not all(isinstance(tag, str) for tag in tags):
+        raise InvalidInput(f"injected_blocks must be names of tags, not {value!r}")
+    return tags
 
 
 _seconds = _must_be("a number of seconds, zero or more", _is_amount)
