@@ -169,11 +169,18 @@ class Memory:
 
         return self._read_session(session, run)
 
-    def turns(self, session: str | None = None) -> "list[Turn]":
-        """List a session's turns."""
+    def turns(
+        self,
+        session: str | None = None,
+        *,
+        start: int | None = None,
+        limit: int | None = None,
+        back: bool = False,
+    ) -> "list[Turn]":
+        """List a session's turns from the number `start` on, or with `back` from there down."""
         from akasha_session.memory.segments import list_turns
 
-        return self._read_session(session, lambda db, found: list_turns(db, found.key))
+        return self._read_session(session, lambda db, found: list_turns(db, found.key, start, limit, back))
 
     def read(
         self,

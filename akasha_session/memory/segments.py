@@ -96,7 +96,13 @@ def ordinals_of_turns(db: sqlite3.Connection, key: int, first: int, last: int) -
     return range(start or 0, stop or 0)
 
 
-def list_turns(db: sqlite3.Connection, key: int) -> list[Turn]:
+def list_turns(
+    db: sqlite3.Connection, key: int, start: int | None, limit: int | None, back: bool
+) -> list[Turn]:
     names = ", ".join(column.name for column in fields(Turn))
-    rows = db.execute(f"SELECT {names} FROM turns WHERE session = ? ORDER BY turn", (key,))
+    which = "turn <= ? ORDER BY turn DESC" if back else "turn >= ? ORDER BY turn"
+    bound = (END if back else 0) if start is None else start
+    rows = db.execute(
+        f"SELECT {names} FROM turns WHERE session = ? AND {which} {page(0, limit)}", (key, bound)
+    )
     return [Turn(*row) for row in rows]

@@ -1,0 +1,51 @@
+"""Keep what was worked out for a session until that session changes."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import TypeVar, cast
+
+from attrs import Factory, define
+
+from akasha_session.memory.sessions import Session
+
+T = TypeVar("T")
+
+_CAPACITY = 128
+
+
+@define
+class _Slot:
+    revision: str
+    value: object = None
+    filling: threading.Lock = Factory(threading.Lock)
+
+
+class SessionCache:
+    """The values last asked for. Threads that want the same one wait for the first to make it."""
+
+    def __init__(self) -> None:
+        self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()
+        self._lock = threading.Lock()
+        self._hits = self._misses = 0
+
+    def get(self, session: Session, what: Hashable, make: Callable[[], T]) -> T:
+        # A rebuilt index hands out its keys again, so the path says whose key it is.
+        name = session.key, session.path, what
+        with self._lock:
+            slot = self._slots.pop(name, None)
+            if slot and slot.revision == session.revision:
+                self._hits += 1
+            else:
+                self._misses += 1
+                slot = _Slot(session.revision)
+            self._slots[name] = slot
+            if len(self._slots) > _CAPACITY:
+                self._slots.popitem(last=False)
+        with slot.filling:
+            if slot.value is None:
+                slot.value = make()
+            return cast(T, slot.value)
+
+    def figures(self) -> dict[str, int]:
+        return {"hits": self._hits, "misses": self._misses, "entries": len(self._slots)}

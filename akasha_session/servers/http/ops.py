@@ -1,0 +1,179 @@
+"""The ops that programs rely on. In their replies `kind` is the event type, and `segment` our kind."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import attrs
+
+from akasha_session.errors import InvalidInput, NotFound
+from akasha_session.memory.api import Memory
+from akasha_session.memory.folding import Recall, Surface
+from akasha_session.memory.search import Hit
+from akasha_session.memory.segments import Segment
+from akasha_session.memory.sessions import Session
+from akasha_session.servers.http.cache import SessionCache, T
+from akasha_session.servers.http.parameters import Parameters
+from akasha_session.servers.sync import Sync
+
+Reply = dict[str, object]
+
+# A summary stands at its checkpoint, which is a user's message.
+_EVENT_OF_KIND = {
+    "intent": "user/message",
+    "conclusion": "assistant/message",
+    "process": "assistant/message",
+    "action": "tool/result",
+    "summary": "user/message",
+}
+
+
+class Call(NamedTuple):
+    """One request's parameters, and what its op works with."""
+
+    given: Parameters
+    memory: Memory
+    cache: SessionCache
+    sync: Sync
+
+    def session(self) -> Session:
+        """Find the session that the request names, else the latest."""
+        return self.memory.session(self.given.text("session"))
+
+    def view_of(self, session: Session) -> Memory:
+        """Give a view in which the session's id means that session, though other scopes use it too."""
+        return self.memory.scoped(session.scope)
+
+    def cached(self, session: Session, what: str, read: Callable[[Memory, str], T]) -> T:
+        return self.cache.get(session, what, lambda: read(self.view_of(session), session.id))
+
+
+def status(call: Call) -> Reply:
+    return attrs.asdict(call.memory.stats()) | sync_state(call.sync) | {"cache": call.cache.figures()}
+
+
+def sessions(call: Call) -> Reply:
+    given = call.given
+    listed = call.memory.sessions(
+        offset=given.number("offset"),
+        limit=given.limit(50, most=500),
+        project=given.text("project"),
+        archived=given.flag("archived"),
+        subagents=given.flag("subagents") is not False,
+    )
+    return {"total": listed.total, "rows": [session_row(row) for row in listed.rows]}
+
+
+def session(call: Call) -> Reply:
+    name, turns, fields = call.given.required("session"), call.given.span("turn"), call.given.text("fields")
+    if fields not in (None, "search"):
+        raise InvalidInput(f"fields can only be search, not {fields!r}")
+    try:
+        found = call.memory.session(name)
+    except NotFound:
+        return {"session": None, "rows": []}
+    segments = call.view_of(found).segments(found.id, turns=turns)
+    text_field = "search_text" if fields else "text"
+    rows = [segment_row(segment) | {text_field: segment.text} for segment in segments]
+    return {"session": session_row(found), "rows": rows}
+
+
+def surface(call: Call) -> Reply:
+    def describe(view: Surface) -> Reply:
+        live = [{"seq": e.seq, "kind": e.event, "text": e.text, "tokens": e.tokens} for e in view.entries]
+        pointers = [
+            {"seq": e.seq, "replaced_by": e.replaced_by, "surface_text": e.text, "surface_tokens": e.tokens}
+            for e in view.folded
+        ]
+        return {"on_surface": live, "compressed_pointers": pointers, "basis": view.basis}
+
+    empty = Surface(session="", entries=[], folded=[], tokens=0)
+    return _of_session(call, "surface", Memory.surface, describe, empty)
+
+
+def recall(call: Call) -> Reply:
+    def describe(account: Recall) -> Reply:
+        return attrs.asdict(account, filter=attrs.filters.exclude("session"))
+
+    empty = Recall(
+        session="", pairs=[], gross_saved=0, recall_tokens=0, compress_pairs=0, recall_pairs=0, live_pairs=0
+    )
+    return _of_session(call, "recall", Memory.recall, describe, empty)
+
+
+def search(call: Call) -> Reply:
+    given, offset = call.given, call.given.number("offset")
+    found = call.memory.search(
+        given.required("q"),
+        limit=given.limit(20, most=100),
+        offset=offset,
+        session=given.text("session"),
+        project=given.text("project"),
+        kind=given.text("segment"),
+        since=given.text("since"),
+        until=given.text("until"),
+        folded=bool(given.flag("folded")),
+        archived=given.flag("archived"),
+        reasoning=bool(given.flag("reasoning")),
+        subagents=bool(given.flag("subagents")),
+    )
+    hits = [_hit_row(hit, rank) for rank, hit in enumerate(found.hits, offset + 1)]
+    return {"query": found.query, "hits": hits, "more": found.more, "left_out": found.left_out}
+
+
+OPS = {op.__name__: op for op in (status, sessions, session, surface, recall, search)}
+
+
+def sync_state(sync: Sync) -> Reply:
+    return {
+        "syncing": sync.syncing,
+        "last_sync": sync.last and sync.last.time_ms,
+        "lastResult": last_result(sync),
+    }
+
+
+def last_result(sync: Sync) -> Reply | None:
+    if (last := sync.last) is None:
+        return None
+    report = attrs.asdict(last.report) if last.report else {"errors": [last.error]}
+    return {"ok": not report["errors"], "time": last.time_ms, **report}
+
+
+def session_row(session: Session) -> Reply:
+    row = attrs.asdict(session, filter=attrs.filters.exclude("key", "id"))
+    return {"session_id": session.id, **row, "total_tokens": session.input_tokens + session.output_tokens}
+
+
+def segment_row(segment: Segment) -> Reply:
+    """Describe a segment, all but its text."""
+    return _placed(segment) | {"kind": segment.event, "exit_code": segment.exit_code, "files": segment.files}
+
+
+def _hit_row(hit: Hit, rank: int) -> Reply:
+    whose = {"session_id": hit.session, "scope": hit.scope, "title": hit.title, "project": hit.project}
+    event = "tool/call" if hit.outcome == "pending" else _EVENT_OF_KIND[hit.kind]
+    match = {"kind": event, "rank": rank, "snippet": hit.snippet, "highlights": hit.highlights}
+    return whose | _placed(hit) | match
+
+
+def _placed(item: Segment | Hit) -> Reply:
+    return {
+        "seq": item.seq,
+        "turn": item.turn,
+        "step": item.step,
+        "segment": item.kind,
+        "time": item.time_ms,
+        "on_surface": item.on_surface,
+        "replaced_by": item.replaced_by,
+        "tool": item.tool,
+        "outcome": item.outcome,
+    }
+
+
+def _of_session(
+    call: Call, what: str, read: Callable[[Memory, str], T], describe: Callable[[T], Reply], empty: T
+) -> Reply:
+    """Describe the named or latest session. Having no sessions at all is no fault of the request."""
+    if call.given.text("session") is None and not call.memory.totals().sessions:
+        return {"session_id": None, **describe(empty)}
+    found = call.session()
+    return {"session_id": found.id, **call.cached(found, what, lambda view, name: describe(read(view, name)))}

@@ -1,0 +1,64 @@
+// The Markdown that models write most: fences, tables, headings, lists, quotes, code and bold.
+// Links, images and HTML stay as typed.
+
+import { h } from "./dom.js";
+
+const INLINE = /(`[^`\n]+`|\*\*[^*\n]+\*\*)/;
+const FENCE = /^\s*(`{3,}|~{3,})[^`]*$/;
+const HEADING = /^#{1,6} +(.*)/;
+const ITEM = /^( *)([-*+]|\d{1,4}[.)]) +(.*)/;
+const RULE = /^ *(-{3,}|\*{3,}) *$/;
+const isTableRule = (line = "") => line.includes("|") && line.includes("-") && /^[\s|:-]+$/.test(line);
+
+const inline = (text) =>
+  text.split(INLINE).map((part, at) => {
+    if (at % 2 === 0) return part;
+    return part[0] === "`" ? h("code", {}, part.slice(1, -1)) : h("strong", {}, inline(part.slice(2, -2)));
+  });
+
+function table([head, , ...body]) {
+  const row = (line, tag) =>
+    h("tr", {}, line.trim().replace(/^\||\|$/g, "").split("|").map((cell) => h(tag, {}, inline(cell.trim()))));
+  return h("div.table", {}, h("table", {}, row(head, "th"), body.map((line) => row(line, "td"))));
+}
+
+function singleLine(line) {
+  const [, heading] = line.match(HEADING) ?? [];
+  if (heading) return h("p.heading", {}, inline(heading));
+  if (RULE.test(line)) return h("hr");
+  if (line.startsWith(">")) return h("blockquote", {}, inline(line.slice(1).trimStart()));
+  const [, indent, marker, rest] = line.match(ITEM) ?? [];
+  if (!marker) return null;
+  const bullet = h("span.bullet", {}, marker.length > 1 ? marker : "•");
+  return h(indent ? "p.item.nested" : "p.item", {}, bullet, h("span", {}, inline(rest)));
+}
+
+export function markdown(text) {
+  const lines = text.split(/\r?\n/);
+  const blocks = [];
+  let paragraph = null;
+  for (let at = 0; at < lines.length; at++) {
+    const line = lines[at];
+    const start = at;
+    const [, fence] = line.match(FENCE) ?? [];
+    let block;
+    if (fence) {
+      do at++; while (at < lines.length && !lines[at].trimStart().startsWith(fence));
+      block = h("pre", {}, lines.slice(start + 1, at).join("\n"));
+    } else if (line.includes("|") && isTableRule(lines[at + 1])) {
+      while (lines[at + 1]?.includes("|")) at++;
+      block = table(lines.slice(start, at + 1));
+    } else {
+      block = singleLine(line);
+    }
+    if (block || !line.trim()) {
+      blocks.push(block);
+      paragraph = null;
+    } else if (paragraph) {
+      paragraph.append(h("span", {}, "\n", inline(line)));
+    } else {
+      blocks.push((paragraph = h("p", { dir: "auto" }, inline(line))));
+    }
+  }
+  return blocks;
+}
