@@ -62,7 +62,7 @@ def milliseconds(function, *arguments):
 
 
 def measure(data_dir, home, count=100, seed=1):
-    """Return, for each sort of query, our median and p95 in milliseconds, the plain query's, and the ratio."""
+    """Return, by sort of query, median and p95 milliseconds, ours and plain, and the ratio of the p95s."""
     figures = {}
     with Memory(data_dir=data_dir, dsh_home=home) as memory:
         memory.index()

@@ -9,14 +9,16 @@ from akasha_session.memory.search.filters import KINDS, Filters
 from akasha_session.memory.search.placements import Placement, Sieve
 from akasha_session.memory.search.postings import read_body
 from akasha_session.memory.search.query import parse_query
-from akasha_session.memory.search.ranking import rank
+from akasha_session.memory.search.ranking import choose_pool, rank
 from akasha_session.memory.search.results import Hit, LeftOut, SearchResult
 from akasha_session.memory.search.retrieval import Matches
 from akasha_session.memory.search.snippets import snippet
 
 __all__ = ["KINDS", "Filters", "Hit", "LeftOut", "SearchResult", "search"]
 
-_RANKED = 200  # candidates. It does not depend on the page, so that pages never overlap.
+# How many candidates are ranked does not depend on the page, so that pages never overlap.
+_RANKED_PER_WORD = 100
+_MOST_RANKED = 400
 _DETAILS = """
     SELECT s.id AS session, s.scope, s.title, s.project, g.seq, g.kind, g.turn, g.step, g.time_ms,
            g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome
@@ -31,12 +33,14 @@ def search(
     for name, value in (("limit", limit), ("offset", offset)):
         if not isinstance(value, int) or value < 0:
             raise InvalidInput(f"{name} must be a whole number from 0 up, not {value!r}.")
+    db.execute("PRAGMA cache_size = -16000")  # KiB; with the default, each search reads the same pages again
     sieve = Sieve(db, filters)
     matches = Matches(db, parse_query(query), *sieve.extent())
     placed = sieve.place(matches, matches.holds_quotes)
-    ranked = rank(db, matches, list(islice(placed, _RANKED)))
+    size = min(_RANKED_PER_WORD * len(query.split(maxsplit=10)), _MOST_RANKED)
+    pool, passed_over = choose_pool(placed, size)
     left_out = sieve.left_out()
-    in_order = chain(ranked, ((0.0, place) for place in placed))
+    in_order = chain(rank(db, matches, pool), ((0.0, place) for place in chain(passed_over, placed)))
     page = list(islice(in_order, min(offset, sys.maxsize), min(offset + limit + 1, sys.maxsize)))
     hits = [_hit(db, matches, place, score) for score, place in page[:limit]]
     return SearchResult(query=query, hits=hits, more=len(page) > limit, left_out=left_out)

@@ -10,7 +10,8 @@ _STOP_WORDS = """
     their theirs them then there these they this those to us ve was we were what when where whether which
     while who whom whose why will with would you your yours
     的 了 是 在 和 与 把 被 吗 呢 吧 我 你 什么 为什 怎么 如何 哪个 哪些 哪里 我们 你们 这个 那个
-    一个 是否 是什
+    一个 是否 是什 他们 它们 这些 那些 这样 这种 这是 一些 一下 可以 可能 应该 如果 因为 由于 所以 因此 但是
+    或者 以及 而且 然后 已经 就是 还是 不是 关于 对于 通过
 """
 # The stemmer joins "decide" and "decided", but not "choose" and "chose".
 _IRREGULAR = """

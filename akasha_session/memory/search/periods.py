@@ -31,6 +31,7 @@ _CLOCK = r"(.+?)(?:t|,? (?:at )?)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? 
 _AGO = r"(\d{1,6}) ?(s|sec|second|min|minute|h|hr|hour|d|day|w|week|mo|month|y|year|m)s?(?: ago)?"
 _UNIT_SECONDS = {"s": 1, "mi": 60, "h": 3600, "d": 86_400, "w": 604_800, "mo": 2_592_000, "y": 31_536_000}
 _DAYS_BACK = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1, "前天": 2}
+_LATELY = {"this week": 7, "last week": 14, "上周": 14, "this month": 31, "last month": 62, "上个月": 62}
 _EPOCH_MS = range(10**11, 10**14)  # from 1973; a smaller number is more likely in seconds
 
 
@@ -63,7 +64,14 @@ def periods_in(query: str) -> Iterator[Period]:
     for word, days in _DAYS_BACK.items():
         if word in text:
             yield _days_back(days)
+    for words, days in _LATELY.items():
+        if words in text:
+            yield Period(_days_back(days).first_ms, _days_back(0).last_ms)
     if not re.search(_YEAR, text):
+        for word in re.findall(r"\b(?:in|of|during) ([a-z]+)", text):
+            if word[:3] in _MONTHS and re.fullmatch(_MONTH, word):  # of any recent year
+                month, now = _MONTHS.index(word[:3]) + 1, date.today().year
+                yield from (_calendar(year, month, None) for year in range(now - 9, now + 1))
         return
     for spelling in _SPELLINGS:
         pattern = re.compile(rf"(?<![a-z\d]){spelling}(?!\d)")

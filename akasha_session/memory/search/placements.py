@@ -13,6 +13,9 @@ from akasha_session.memory.search.results import LeftOut
 
 _NARROW = 20_000  # segments: up to here, listing what the filters allow is cheaper than testing each match
 _BATCH = 128
+_IN_PROJECT = (
+    "s.project = :project OR lower(substr(s.project, -length(:project) - 1)) = lower('/' || :project)"
+)
 
 
 class Placement(NamedTuple):
@@ -31,7 +34,7 @@ class Sieve:
     def __init__(self, db: sqlite3.Connection, filters: Filters) -> None:
         self._db = db
         self._held_back: Counter[str] = Counter()
-        project = project_key((filters.project or "").strip())
+        project = project_key((filters.project or "").strip().encode(errors="replace").decode())
         self._values = {
             "scope": filters.scope,
             "session": filters.session,
@@ -44,14 +47,11 @@ class Sieve:
             "reasoning": filters.reasoning or "process" in filters.kinds,
             "subagents": filters.subagents or filters.session is not None,
         }
-        by_name = (
-            "s.project = :project OR lower(substr(s.project, -length(:project) - 1)) = lower('/' || :project)"
-        )
         self._sessions = self._where(
             scope="s.scope = :scope",
             session="s.key = :session",
             archived="s.archived = :archived",
-            project="s.project = :project" if "/" in project else by_name,
+            project=_IN_PROJECT,
         )
         self._segments = self._where(
             kinds="instr(:kinds, g.kind)",

@@ -4,9 +4,12 @@ import json
 import sqlite3
 from collections.abc import Collection
 
+import msgspec
+
 from akasha_session.memory.bodies import unpack
 
 _BM25_CEILING = 2.2  # k1 + 1 in SQLite's bm25()
+_TEXTS = msgspec.json.Decoder(set[int])
 _AMONG = "rowid BETWEEN ? AND ? AND +rowid IN (SELECT value FROM json_each(?))"  # `+`: one scan, not many
 
 
@@ -16,7 +19,7 @@ class Postings:
     def __init__(self, db: sqlite3.Connection, within: set[int] | None) -> None:
         self._db = db
         self._within = within
-        self._range = (0, 2**63 - 1) if within is None else (min(within, default=1), max(within, default=0))
+        self._range = (min(within), max(within)) if within else (1, 0)
 
     def count(self, expression: str) -> int:
         """Count the matches."""
@@ -24,18 +27,13 @@ class Postings:
             return len(self.every(expression))
         return int(self._db.execute("SELECT count(*) FROM words(?)", (expression,)).fetchone()[0])
 
-    def every(self, expression: str) -> list[int]:
-        """Return all matches, oldest first. One JSON array is far cheaper than a row for each."""
-        sql = "SELECT json_group_array(rowid) FROM words(?) WHERE rowid BETWEEN ? AND ?"
-        texts: list[int] = json.loads(self._db.execute(sql, (expression, *self._range)).fetchone()[0])
-        return texts if self._within is None else list(filter(self._within.__contains__, texts))
-
-    def newest(self, expression: str, limit: int) -> list[int]:
-        """Return the matches that were indexed last."""
-        if self._within is not None:
-            return self.every(expression)[-limit:]
-        sql = "SELECT json_group_array(id) FROM (SELECT rowid AS id FROM words(?) ORDER BY 1 DESC LIMIT ?)"
-        return list(json.loads(self._db.execute(sql, (expression, limit)).fetchone()[0]))
+    def every(self, expression: str) -> set[int]:
+        """Return all matches. One JSON array is far cheaper than a row for each."""
+        sql = "SELECT json_group_array(rowid) FROM words(?)"
+        if self._within is None:
+            return _TEXTS.decode(self._db.execute(sql, (expression,)).fetchone()[0])
+        [(array,)] = self._db.execute(f"{sql} WHERE rowid BETWEEN ? AND ?", (expression, *self._range))
+        return _TEXTS.decode(array) & self._within
 
     def among(self, expression: str, texts: Collection[int]) -> list[int]:
         """Return those of the texts that match."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from akasha_session.memory.search.language import STOP_WORDS, forms, root
 from akasha_session.memory.search.periods import Period, periods_in
-from akasha_session.memory.search.spotting import fold
+from akasha_session.memory.search.spotting import fold, one_line
 from akasha_session.memory.terms import identifier_parts, is_cjk, spell_out
 
 _LONGEST_QUERY = 10_000  # characters; the rest is not read
@@ -33,9 +33,9 @@ class Query(NamedTuple):
     """A parsed query."""
 
     terms: list[Term]
-    required: list[str]  # the quoted phrases, folded
+    required: list[str]  # the quoted phrases, each one line in lower case
     required_expression: str  # matches at least the texts that hold them all
-    literal: str  # the whole query, folded
+    literal: str  # the whole query, as one line in lower case
     whole: Term | None  # the whole query as a phrase, if it is more than one plain word
     periods: list[Period]
 
@@ -53,9 +53,9 @@ def parse_query(text: str) -> Query:
         terms.setdefault(term.expression, term)
     return Query(
         terms=list(terms.values()),
-        required=[fold(phrase) for phrase in dict.fromkeys(quoted)],
+        required=[one_line(phrase).lower() for phrase in dict.fromkeys(quoted)],
         required_expression=" AND ".join(term.expression for term in required),
-        literal=fold(text).strip(),
+        literal=one_line(text).lower(),
         whole=whole and terms[whole.expression],
         periods=list(periods_in(text)),
     )
@@ -70,10 +70,11 @@ def _is_compound(tokens: list[str]) -> bool:
 
 
 def _words(tokens: list[str]) -> Iterator[str]:
-    """Leave out the lone character that closes a run of CJK pairs."""
-    for before, token in pairwise(["", *tokens]):
-        if not (token == before[1:] and is_cjk(token[0])):
-            yield token
+    return (token for before, token in pairwise(["", *tokens]) if not _closes_run(before, token))
+
+
+def _closes_run(before: str, token: str) -> bool:
+    return token == before[1:] and is_cjk(token[0])
 
 
 def _is_lone_cjk(token: str) -> bool:
@@ -82,8 +83,10 @@ def _is_lone_cjk(token: str) -> bool:
 
 def _phrase(tokens: list[str]) -> Term:
     tokens = tokens[:_LONGEST_PHRASE]
-    # In the text, a closing CJK character may be the start of a pair.
-    return Term(f'"{_lower(" ".join(tokens))}"' + "*" * _is_lone_cjk(tokens[-1]), costly=True)
+    # In the text, the run of CJK that ends the phrase may go on: its last character then starts a pair.
+    if len(tokens) > 1 and _closes_run(*tokens[-2:]):
+        tokens.pop()
+    return Term(f'"{" ".join(map(_lower, tokens))}"' + "*" * _is_lone_cjk(tokens[-1]), costly=True)
 
 
 def _word_terms(tokens: list[str]) -> Iterator[Term]:
@@ -91,7 +94,7 @@ def _word_terms(tokens: list[str]) -> Iterator[Term]:
     telling = [word for word in words if word not in STOP_WORDS] or words
     # People write "road map" for "roadmap", so each of two neighbours also matches them joined.
     joined: dict[str, list[str]] = {word: [] for word in list(dict.fromkeys(telling))[:_MOST_WORDS]}
-    for pair in dict.fromkeys(pairwise(words)):
+    for pair in dict.fromkeys(pairwise(map(_lower, tokens))):
         if (both := "".join(pair)).isascii() and both.isalpha() and both not in joined:
             for word in joined.keys() & pair:
                 joined[word].append(both)

@@ -39,33 +39,45 @@ def word_spans(root: str, body: str, folded: str) -> Iterator[Span]:
                     break
 
 
-def literal_span(literal: str, folded: str) -> Span | None:
-    """Find a folded text as whole words, however it is spaced or wrapped."""
-    first, *rest = literal.split()
+def opens_with(body: str, roots: tuple[str, ...]) -> bool:
+    """Tell whether a text's first word, after any markup, has one of these roots."""
+    lowered = body[:40].lstrip("#*->` \n").lower()
+    return lowered.startswith(roots) and any(
+        start == 0 for root in roots for start, _ in word_spans(root, lowered, lowered)
+    )
+
+
+def one_line(text: str) -> str:
+    """Make each run of white space one space."""
+    return " ".join(text.split())
+
+
+def has_verbatim(body: str, literal: str) -> bool:
+    """Tell whether a body has a one-line, lower-case text, other than inside a longer identifier."""
+    line = one_line(body) if " " in literal else body
+    return literal_span(literal, line.lower(), joiner="_") is not None
+
+
+def literal_span(literal: str, line: str, *, joiner: str = "") -> Span | None:
+    """Find a text as whole words. A `joiner` counts as a letter."""
     start = -1
-    while (start := folded.find(first, start + 1)) >= 0:
-        end = start + len(first)
-        for piece in rest:
-            gap = end
-            while folded[end : end + 1].isspace():
-                end += 1
-            if end == gap or not folded.startswith(piece, end):
-                break
-            end += len(piece)
-        else:
-            if not _inside_word(folded, start) and not _inside_word(folded, end):
-                return start, end
+    while (start := line.find(literal, start + 1)) >= 0:
+        end = start + len(literal)
+        if not _inside_word(line, start, joiner) and not _inside_word(line, end, joiner):
+            return start, end
     return None
 
 
-def _inside_word(text: str, at: int) -> bool:
+def _inside_word(text: str, at: int, joiner: str = "") -> bool:
     pair = text[at - 1 : at + 1] if at else ""
-    return len(pair) == 2 and pair.isalnum() and max(pair) < _FIRST_WIDE
+    return len(pair) == 2 and all(c == joiner or (c.isalnum() and c < _FIRST_WIDE) for c in pair)
 
 
 @cache
 def _foldable() -> re.Pattern[str]:
-    return re.compile("[\u00c0-\u024f\u1e00-\u1eff\u2f00-\u2fd5\uf900-\ufaff\uff01-\uff9d]")
+    return re.compile(
+        "[\u00c0-\u024f\u1e00-\u1eff\u2f00-\u2fd5\uf900-\ufaff\uff10-\uff19\uff21-\uff5a\uff66-\uff9d]"
+    )
 
 
 @cache

@@ -1,0 +1,33 @@
+"""Order texts by the summed weight of the terms they hold, without visiting each text."""
+
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
+from itertools import count
+
+
+def by_coverage(terms: Sequence[tuple[float, set[int]]], only: set[int] | None = None) -> Iterator[int]:
+    """Yield each text of any term, or `only` those given: heaviest first, then newest.
+
+    Each term is its weight and its texts. Groups of texts are split by one term after another, always the
+    group that could still weigh most, so the work is set arithmetic and stops when the caller does.
+    """
+    terms = sorted(terms, key=lambda term: -term[0])
+    tie = count()
+    # Each group has the weight of the terms that it lacks, and the number of terms that have split it.
+    # None stands for the texts that hold none of the terms so far.
+    groups: list[tuple[float, int, int, set[int] | None]] = [(0.0, next(tie), 0, only)]
+    while groups:
+        lost, _, depth, texts = heappop(groups)
+        for index in range(depth, len(terms)):
+            weight, holders = terms[index]
+            if texts is None:
+                heappush(groups, (lost + weight, next(tie), index + 1, None))
+                texts = holders.difference(*(earlier for _, earlier in terms[:index])) if index else holders
+            else:
+                having = texts & holders
+                if lacking := texts - having if having else texts:
+                    heappush(groups, (lost + weight, next(tie), index + 1, lacking))
+                texts = having
+            if not texts:
+                break
+        yield from sorted(texts or (), reverse=True)
