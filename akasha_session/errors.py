@@ -15,3 +15,10 @@ class NotFound(AkashaError, LookupError):
 
 class StoreError(AkashaError):
     """The index cannot be opened, read or written."""
+
+
+class MissingExtra(AkashaError, ImportError):
+    """A feature whose libraries, those of the `serve` extra, are not installed."""
+
+    def __init__(self, feature: str, cause: ImportError) -> None:
+        super().__init__(f'{feature} needs the serve extra: install "akasha-session[serve]" ({cause})')

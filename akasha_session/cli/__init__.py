@@ -8,14 +8,27 @@ import click
 
 #: Each command, and the module that defines it under the same name.
 COMMANDS = {
+    "check": "history",
     "demo": "demo",
     "density": "watching",
+    "doctor": "installing",
     "forget": "indexing",
+    "index": "indexing",
+    "install": "installing",
     "loopwatch": "watching",
+    "mcp": "mcp_serving",
+    "read": "reading",
+    "recall": "history",
     "replay": "replaying",
     "scan": "watching",
-    "index": "indexing",
+    "search": "searching",
+    "serve": "serve",
+    "sessions": "reading",
     "stats": "indexing",
+    "surface": "history",
+    "transcript": "history",
+    "tree": "reading",
+    "uninstall": "installing",
 }
 
 
