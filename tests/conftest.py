@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from akasha_session import Memory
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -23,3 +25,27 @@ def private_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("USERPROFILE", str(home))
     return home
+
+
+@pytest.fixture
+def home(tmp_path):
+    """An empty DSH home."""
+    (tmp_path / "home" / "sessions").mkdir(parents=True)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def data_dir(tmp_path):
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def search(tmp_path, data_dir):
+    """Search the logs written under `tmp_path`, catching up first."""
+    with Memory(data_dir, tmp_path) as memory:
+
+        def search(query, **options):
+            memory.index()
+            return memory.search(query, **options)
+
+        yield search
