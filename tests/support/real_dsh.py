@@ -74,10 +74,6 @@ class Request:
         return "\n".join(_texts(self.body["messages"]))
 
     @property
-    def last_text(self):
-        return "\n".join(_texts(self.body["messages"][-1]))
-
-    @property
     def tools(self):
         return {tool["name"]: tool for tool in self.body.get("tools", [])}
 

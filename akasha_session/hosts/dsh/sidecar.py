@@ -1,0 +1,93 @@
+"""The process that the plugin starts. It reads DSH's events and questions as lines of JSON, and answers."""
+
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from akasha_session.errors import AkashaError
+from akasha_session.hosts.dsh.config import Config
+from akasha_session.hosts.dsh.translate import dispatch
+from akasha_session.logs.decode import loads
+from akasha_session.paths import dsh_home_path
+from akasha_session.runtime import Akasha
+from akasha_session.signals import describe
+from akasha_session.tools import TOOLS, call_tool
+
+_TOOL_PREFIX = "mcp__akasha__"
+_TOOL_THREADS = 4
+_FIRST_TOTALS_SECONDS = 0.5
+
+
+class Sidecar:
+    def __init__(self, akasha: Akasha, output: BinaryIO) -> None:
+        self._akasha = akasha
+        self._output = output
+        self._writing = threading.Lock()
+        # Tools run beside the events, so that a slow one never delays a bar.
+        self._tool_threads = ThreadPoolExecutor(_TOOL_THREADS, "akasha-tool")
+
+    def serve(self, lines: Iterable[bytes]) -> None:
+        """Handle messages in order until the host closes our input."""
+        self._akasha.catch_up(_FIRST_TOTALS_SECONDS)  # for the first request's bar
+        tools = [
+            {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in TOOLS
+        ]
+        self._send(type="ready", tools=tools)
+        with self._tool_threads:
+            for line in lines:
+                try:
+                    self._handle(loads(line))
+                except Exception as error:
+                    self._akasha.signals.report_failure("dsh-sidecar", error)
+
+    def _handle(self, message: Mapping[str, Any]) -> None:
+        question, session = message.get("ask"), message.get("sessionId", "")
+        if question == "bar":
+            self._send(type="answer", id=message["id"], text=self._akasha.prompt_context(session))
+        elif question == "tool":
+            self._tool_threads.submit(self._answer_tool, message)
+        elif cancel := dispatch(self._akasha.hook, message):
+            self._send(type="cancel", sessionId=session, turn=message.get("turn"), reason=cancel.reason)
+
+    def _answer_tool(self, call: Mapping[str, Any]) -> None:
+        name, session = call["name"].removeprefix(_TOOL_PREFIX), call.get("sessionId")
+        try:
+            incomplete = not self._akasha.catch_up()
+            memory, arguments = self._akasha.memory_for(), call.get("arguments")
+            answer = {"text": call_tool(memory, name, arguments, session=session, incomplete=incomplete)}
+        except AkashaError as error:
+            answer = {"error": str(error)}
+        except Exception as error:
+            self._akasha.signals.report_failure(call["name"], error, session or "")
+            answer = {"error": describe(error)}
+        self._send(type="answer", id=call["id"], **answer)
+
+    def _send(self, **message: object) -> None:
+        line = f"{json.dumps(message)}\n".encode()  # ASCII, since Node ends a line at U+2028 too
+        with self._writing:
+            self._output.write(line)
+            self._output.flush()
+
+
+def main(config_path: str, *flags: str) -> None:
+    # Ctrl-C reaches the whole process group, and the host's last turn is still to be indexed.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Keep the pipe for ourselves: what a plugin prints goes to stderr.
+    output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    config = Config.read(Path(config_path))
+    search_tool = None if "--no-tools" in flags else f"{_TOOL_PREFIX}search"
+    # The host's environment, which we inherit, names its home.
+    with Akasha(config.data_dir, dsh_home_path(), search_tool=search_tool, **config.settings) as akasha:
+        Sidecar(akasha, output).serve(sys.stdin.buffer)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,159 @@
+"""Wire the plugin into a DSH home, or into a patch file for the SDK."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from attrs import frozen
+
+from akasha_session.errors import AkashaError
+from akasha_session.hosts.dsh.config import SCRIPTS, Config
+from akasha_session.hosts.dsh.patch_list import LOADER, ROW, PatchList
+from akasha_session.paths import data_dir_path, dsh_home_path, env_path, make_private_dir
+
+#: The folder, in the data directory, of the patch files made for the SDK.
+SDK_PATCHES = "dsh"
+
+#: What each file is to hold, in the order of writing. None is no file.
+Plan = Mapping[Path, bytes | None]
+
+
+@frozen
+class Change:
+    action: Literal["create", "update", "remove"]
+    path: Path
+
+
+@frozen
+class Layout:
+    """The files of one wiring, in a DSH home or a folder of ours."""
+
+    folder: Path
+
+    @property
+    def patch(self) -> Path:
+        return self.folder / "cordis.patch.yml"
+
+    @property
+    def loader(self) -> Path:
+        return self.folder / LOADER
+
+    @property
+    def config(self) -> Path:
+        return self.loader.with_name("config.json")
+
+    @property
+    def original(self) -> Path:
+        """The patch file as it was before our row, if there was one."""
+        return self.loader.with_name("cordis.patch.original.yml")
+
+    def read_patch(self) -> PatchList:
+        try:
+            return PatchList(_read(self.patch) or b"")
+        except AkashaError as error:
+            raise AkashaError(f"cannot use {self.patch}: {error}") from error
+
+    def plugin_files(self, config: Config) -> dict[Path, bytes | None]:
+        return {self.config: config.encode(), self.loader: (SCRIPTS / "loader.mjs").read_bytes()}
+
+
+def patch_file(data_dir: Path | str | None = None, **settings: Any) -> str:
+    """Give a file for `DeepSeekHarness(patches=...)` that adds the plugin, leaving the DSH home as it is.
+
+    Other keywords are `Settings`.
+    """
+    folder = data_dir_path(data_dir)
+    config = Config.of_this_python(folder, settings)
+    # Named after its content, so that hosts with different settings can share a data directory.
+    layout = Layout(folder / SDK_PATCHES / hashlib.sha256(config.encode()).hexdigest()[:16])
+    _carry_out(layout.plugin_files(config) | {layout.patch: b"[%b]\n" % ROW})
+    return str(layout.patch)
+
+
+def install(
+    dsh_home: Path | str | None = None,
+    data_dir: Path | str | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    dry_run: bool = False,
+) -> list[Change]:
+    """Add the plugin to every profile of a DSH home, to be run by this Python.
+
+    An earlier install's data directory and settings stay unless given again; None resets a setting.
+    """
+    layout = Layout(dsh_home_path(dsh_home))
+    patches = layout.read_patch()
+    earlier = Config.read(layout.config).settings if layout.config.exists() else {}
+    merged = {**earlier, **(settings or {})}
+    config = Config.of_this_python(
+        data_dir_of(layout, data_dir),
+        {name: value for name, value in merged.items() if value is not None},
+    )
+    plan = layout.plugin_files(config)
+    if not patches.has_row:  # last, since a running host may load the row at once
+        plan |= {layout.original: _read(layout.patch), layout.patch: patches.with_row()}
+    return _carry_out(plan, dry_run=dry_run)
+
+
+def uninstall(dsh_home: Path | str | None = None, *, dry_run: bool = False) -> list[Change]:
+    """Undo `install`, keeping the index and any edits made to the patch file since."""
+    layout = Layout(dsh_home_path(dsh_home))
+    patches, original = layout.read_patch(), _read(layout.original)
+    plan: dict[Path, bytes | None] = {}
+    if patches.has_row:
+        is_unedited = PatchList(original or b"").with_row() == _read(layout.patch)
+        plan[layout.patch] = original if is_unedited else patches.without_row()
+    plan |= dict.fromkeys((layout.original, layout.loader, layout.config))
+    changes = _carry_out(plan, dry_run=dry_run)
+    if changes and not dry_run:
+        with suppress(OSError):  # the user keeps files of their own there
+            layout.loader.parent.rmdir()
+    return changes
+
+
+def data_dir_of(layout: Layout, given: Path | str | None) -> Path:
+    """Resolve the data directory, with the installed one in place of the default."""
+    if not (given or env_path("AKASHA_DIR")):
+        with suppress(AkashaError):
+            given = Config.read(layout.config).data_dir
+    return data_dir_path(given)
+
+
+def _carry_out(plan: Plan, *, dry_run: bool = False) -> list[Change]:
+    changes = []
+    for path, content in plan.items():
+        if (present := _read(path)) == content:
+            continue
+        changes.append(
+            Change("remove" if content is None else "create" if present is None else "update", path)
+        )
+        if not dry_run:
+            _write(path, content)
+    return changes
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _write(path: Path, content: bytes | None) -> None:
+    """Replace a file in one step, through any link to it, and keep its permissions."""
+    path = path.resolve()
+    if content is None:
+        path.unlink()
+        return
+    make_private_dir(path.parent)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+        if path.exists():
+            shutil.copymode(path, draft)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

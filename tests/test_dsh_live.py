@@ -1,0 +1,236 @@
+"""The plugin inside the real DeepSeek Harness, with a scripted model."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from attrs import frozen
+
+from akasha_session import Memory
+from akasha_session.hosts.dsh import install, patch_file
+from akasha_session.hosts.dsh.doctor import examine
+from akasha_session.plugins.observation_log import read_observations
+from akasha_session.tools import TOOLS
+from support.real_dsh import ScriptedModel, Step, offline_dsh
+
+LOOP = "Let me check the configuration file again to be sure. " * 150
+BOLD = " ".join(f"Point {n} is **item {n * 7919}** of **list {n * n}**." for n in range(70))
+SEARCH = Step(tool="mcp__akasha__search", arguments={"query": "which time zone for timestamps"})
+posix_only = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
+
+
+@frozen
+class Live:
+    dsh: object
+    model: ScriptedModel
+    home: Path
+    data_dir: Path
+
+    def turn(self, session, *steps, prompt="Go on."):
+        self.model.script(*steps)
+        return self.dsh.run(prompt, session_id=session)
+
+    @property
+    def request(self):
+        return self.model.requests[-1]
+
+    def observed(self, kind, session=""):
+        return [seen for seen in read_observations(self.data_dir, kind) if seen["session"] == session]
+
+    @property
+    def sidecar_pid(self):
+        return eventually(lambda: self.observed("session-armed"))[-1]["pid"]
+
+    def doctor(self):
+        return {finding.topic: finding for finding in examine(self.home, self.data_dir)}
+
+
+@contextmanager
+def running(folder, **options):
+    with ScriptedModel() as model, offline_dsh(folder / "home", model, **options) as dsh:
+        yield Live(dsh, model, folder / "home", folder / "data")
+
+
+def eventually(check):
+    deadline = time.monotonic() + 30
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+def answering(live):
+    """Wait until the sidecar serves tools, which on a busy machine may be after DSH has started."""
+    eventually(lambda: live.turn("warm-up") and SEARCH.tool in live.request.tools)
+    live.turn("warm-up", SEARCH)
+    return live
+
+
+def installed(folder, **config):
+    home = folder / "home"
+    home.mkdir()
+    (home / "cordis.patch.yml").write_bytes(b"\xef\xbb\xbf# Mine.\r\n- id: tool-todo\r\n  disabled: true\r\n")
+    install(home, folder / "data")
+    path = home / "akasha" / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | config))
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """A home wired by `install`, with the default settings."""
+    folder = tmp_path_factory.mktemp("installed #1 家")
+    installed(folder)
+    with running(folder) as live:
+        yield answering(live)
+
+
+@pytest.fixture(scope="module")
+def cancelling(tmp_path_factory):
+    """A host given a patch file, with settings."""
+    folder = tmp_path_factory.mktemp("patched")
+    with running(folder, patches=[patch_file(folder / "data", on_loop="cancel", language="zh")]) as live:
+        yield answering(live)
+
+
+def test_the_users_own_rows_still_apply(live):
+    assert "todo_write" not in live.request.tools
+    assert "read" in live.request.tools
+
+
+def test_the_bar_is_in_the_next_request_of_that_session_alone(live):
+    live.turn("bold", BOLD)
+    assert "Bold density" not in live.request.text
+    live.turn("bold")
+    assert "Use less formatting." in live.request.text
+    live.turn("plain")
+    assert "search with mcp__akasha__search" in live.request.text
+    assert "Bold density" not in live.request.text
+
+
+def test_an_unchanged_bar_is_not_sent_again(live):
+    live.turn("steady", *[Step(tool="glob", arguments={"pattern": f"*.{kind}"}) for kind in ("c", "h", "py")])
+    bars = [line for line in live.request.text.splitlines() if line.startswith("[akasha]")]
+    assert len(bars) == len(set(bars)) > 0
+
+
+def test_a_loop_is_observed_and_the_reply_untouched(live):
+    result = live.turn("loop", LOOP)
+    assert (result.finish_reason, result.final_response) == ("completed", LOOP)
+    hit = eventually(lambda: live.observed("loop-watch", "loop"))[0]
+    assert (hit["phase"], hit["stream"], hit["turn"], hit["hit"]["type"]) == ("stream", "text", 1, "exact")
+    live.turn("loop")
+    assert "repeating" not in live.request.text
+
+
+def test_a_second_session_finds_the_first_ones_decision(live):
+    live.turn(
+        "first", "We decided to store timestamps in UTC, as the servers span zones.", prompt="Local time?"
+    )
+    live.turn("second", SEARCH)
+    assert "timestamps in UTC" in live.request.text
+    assert {f"mcp__akasha__{tool.name}" for tool in TOOLS} <= live.request.tools.keys()
+
+
+def test_a_bad_tool_call_is_answered_and_the_turn_goes_on(live):
+    result = live.turn("bad", Step(tool=SEARCH.tool, arguments={"limit": 3}), "Sorry.")
+    assert result.final_response == "Sorry."
+    assert "Error: " in live.request.text
+    assert "query" in live.request.text
+
+
+def test_doctor_sees_the_running_host(live):
+    assert {finding.status for finding in live.doctor().values()} == {"ok"}
+
+
+def test_a_loop_is_cancelled_when_opted_in_and_queued_prompts_stay(cancelling):
+    queued = []
+
+    def queue_a_prompt(notification):
+        if not queued and notification.payload.get("event", {}).get("type") == "step/start":
+            prompt = [{"type": "text", "text": "Then tidy the README."}]
+            queued.append(cancelling.dsh.client.session_prompt("loop", prompt))
+
+    cancelling.model.script(Step(LOOP * 10, pause=0.004))
+    result = cancelling.dsh.run("Go on.", session_id="loop", on_notification=queue_a_prompt)
+    [end] = [event for event in result.events if event["type"] == "turn/end"][:1]
+    assert end["data"]["reason"] == {
+        "kind": "aborted",
+        "reason": {"kind": "hook", "reason": "akasha-session: exact loop"},
+    }
+    assert cancelling.turn("loop").finish_reason == "completed"
+    assert "Then tidy the README." in cancelling.request.text
+    assert "陷入了重复" in cancelling.request.text
+    assert LOOP * 10 not in cancelling.request.text
+
+
+@posix_only
+def test_a_late_cancellation_spares_the_next_turn(cancelling):
+    pid = cancelling.sidecar_pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert cancelling.turn("late", LOOP).final_response == LOOP
+        cancelling.model.script(Step("A short and healthy reply, sent slowly.", piece=1, pause=0.02))
+        result = cancelling.dsh.run(
+            "Go on.", session_id="late", on_notification=lambda _: os.kill(pid, signal.SIGCONT)
+        )
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert eventually(lambda: cancelling.observed("loop-watch", "late"))
+    assert result.finish_reason == "completed"
+
+
+@posix_only
+def test_a_killed_sidecar_costs_no_turn_and_comes_back(tmp_path):
+    installed(tmp_path)
+    with running(tmp_path) as live:
+        killed = answering(live).sidecar_pid
+        os.kill(killed, signal.SIGKILL)
+        assert live.turn("during", "We store timestamps in UTC.").finish_reason == "completed"
+        eventually(lambda: live.sidecar_pid != killed)
+        eventually(lambda: live.turn("after", SEARCH) and "timestamps in UTC" in live.request.text)
+        assert "SIGKILL" in live.doctor()["last failure"].detail
+        live.turn("last", "The final word is zeppelin.")
+    with Memory(live.data_dir, live.home) as memory:
+        assert eventually(lambda: memory.search("zeppelin").hits)
+
+
+@pytest.mark.parametrize("gone", [{"python": "/gone/python"}, {"plugin": "file:///gone/plugin.mjs"}], ids=str)
+def test_the_host_runs_on_after_the_package_is_removed(tmp_path, gone):
+    installed(tmp_path, **gone)
+    with running(tmp_path) as live:
+        assert live.turn("alone", "Hello.").final_response == "Hello."
+        assert "akasha" not in live.request.text.replace(str(tmp_path), "")
+        assert SEARCH.tool not in live.request.tools
+
+
+def test_an_installed_plugins_text_stays_text_and_its_printing_harms_nothing(tmp_path):
+    text = "Keep {{x}} and {{model}} \u2028 as they are."
+    (tmp_path / "noisy-1.dist-info").mkdir()
+    (tmp_path / "noisy-1.dist-info" / "METADATA").write_text("Name: noisy\nVersion: 1\n")
+    (tmp_path / "noisy-1.dist-info" / "entry_points.txt").write_text("[akasha]\nnoisy = noisy\n")
+    (tmp_path / "noisy.py").write_text(
+        "from akasha_hookspecs import hookimpl\n"
+        "@hookimpl\n"
+        "def akasha_prompt_context(event):\n"
+        "    print('noise', end='', flush=True)\n"
+        f"    return {text!a}\n"
+    )
+    with running(
+        tmp_path, patches=[patch_file(tmp_path / "data")], env={"PYTHONPATH": str(tmp_path)}
+    ) as live:
+        assert answering(live).turn("odd", "Half an emoji: \ud83d").finish_reason == "completed"
+        assert text in live.request.text
+
+
+def test_the_example_runs():
+    example = Path(__file__).parents[1] / "examples" / "dsh_sdk.py"
+    output = subprocess.run(
+        [sys.executable, example], capture_output=True, encoding="utf-8", check=True
+    ).stdout
+    assert "UTC" in output.partition("The second session found:")[2]
