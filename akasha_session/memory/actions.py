@@ -13,6 +13,7 @@ _OWN_COMMAND = re.compile(
     r"\s*(?:\S*[/\\]|python3? -m )?akasha[-_]session (?:search|read|tree|tail)\b[^;\n]*"
 )
 _EXIT_CODE = re.compile(r"\[exit code: (-?\d{1,10})\]\s*\Z")
+_CUT_SHORT = re.compile(r"^\[(timed out after \d+ms|killed by signal: \w+)\]$", re.MULTILINE)
 
 
 def describe_call(name: str, arguments: str) -> tuple[str, str | None] | None:
@@ -28,13 +29,23 @@ def describe_call(name: str, arguments: str) -> tuple[str, str | None] | None:
     command = fields.get("command")
     if isinstance(command, str) and "&&" not in command and _OWN_COMMAND.fullmatch(command):
         return None
-    return text, next((path for field in _PATH_FIELDS if isinstance(path := fields.get(field), str)), None)
+    return text, named_file(fields)
+
+
+def named_file(arguments: dict[str, Any]) -> str | None:
+    return next((path for field in _PATH_FIELDS if isinstance(path := arguments.get(field), str)), None)
 
 
 def exit_code(result: str) -> int | None:
     """Read a shell command's exit code. The host reports it only in the text, and not as an error."""
     match = _EXIT_CODE.search(result[-40:])
     return int(match[1]) if match else None
+
+
+def cut_short(result: str) -> str | None:
+    """Say what ended a shell command that did not end by itself. This too is only in the text."""
+    match = _CUT_SHORT.search(result[-120:]) if result.endswith("]") else None
+    return match[1] if match else None
 
 
 def _lines(value: Any, label: str = "") -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from akasha_session.logs.event_types import is_known
 from akasha_session.logs.rows import Header, Row, text_of
 from akasha_session.logs.tokens import estimate_tokens
-from akasha_session.memory.actions import describe_call, exit_code
+from akasha_session.memory.actions import cut_short, describe_call, exit_code
 from akasha_session.memory.injected import BlockCutter
 from akasha_session.memory.records import Cursor, Entry, Segment
 from akasha_session.memory.segmenter import Segmenter
@@ -100,7 +100,7 @@ class Projection:
             return
         result = redact(message.text)
         segment.exit_code = exit_code(result)
-        segment.outcome = "failed" if message.failed or segment.exit_code else "ok"
+        segment.outcome = "failed" if message.failed or segment.exit_code or cut_short(result) else "ok"
         segment.files = redact(row.data.meta.path) if row.data.meta.path else segment.files
         self._add(segment, row, f"{segment.body}\n\n{result}" if segment.body else result)
 
