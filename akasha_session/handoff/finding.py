@@ -27,7 +27,7 @@ def find_log(
     dsh_home: Path | str | None = None,
     scope: str | None = None,
 ) -> Path | None:
-    """Find the log of the session with this id, or else with an id that begins so; None if it is forgotten."""
+    """Find a session's log by its id or a unique prefix of it. A forgotten session has none."""
     if not session:
         raise InvalidInput("the session id is empty")
     data_dir = data_dir_path(data_dir)

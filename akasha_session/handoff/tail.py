@@ -9,7 +9,7 @@ from attrs import frozen
 from akasha_session.errors import InvalidInput
 from akasha_session.handoff.finding import find_log
 from akasha_session.handoff.log_end import IO_TRUNCATED, TIME_TRUNCATED, LogEnd, Turn, read_end
-from akasha_session.handoff.wording import bullet, iso_time, shorten
+from akasha_session.handoff.wording import brief, bullet, iso_time, shorten
 from akasha_session.logs.decode import loads
 from akasha_session.logs.names import session_id
 from akasha_session.logs.rows import Row, text_of
@@ -112,7 +112,7 @@ def _render(session: str, end: LogEnd, deadline: float) -> str:
         notes.append("The session has no turns yet.")
     if end.damaged:
         notes.append(f"Damaged frames or lines skipped near the end of the log: {end.damaged}.")
-    title = f"# The end of session {' '.join(redact(session).split())}"
+    title = f"# The end of session {brief(session)}"
     return "\n\n".join([title, *notes, *reversed(newest_first)])
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import attrs
 
+from akasha_session.redaction import redact
+
 
 def iso_time(time_ms: float) -> str:
     return datetime.fromtimestamp(time_ms / 1000, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
@@ -30,3 +32,8 @@ def to_json(value: Any) -> Any:
         fields = attrs.asdict(value, recurse=False).items()
         return {re.sub(r"_(.)", lambda match: match[1].upper(), name): to_json(item) for name, item in fields}
     return [to_json(item) for item in value] if isinstance(value, list) else value
+
+
+def brief(text: str, limit: int = 200) -> str:
+    """Redact a text and fit it on one line."""
+    return shorten(" ".join(redact(text).split()), limit)

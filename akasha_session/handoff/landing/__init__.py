@@ -1,0 +1,1 @@
+"""Carry session logs between machines in a git repository."""

@@ -1,0 +1,79 @@
+"""Commit logs byte for byte and push them, or else leave the checkout as it was."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from akasha_session.handoff.landing import outcomes
+from akasha_session.handoff.landing.copying import replacing
+from akasha_session.handoff.landing.outcomes import Stopped
+from akasha_session.handoff.landing.repository import Repository
+from akasha_session.paths import make_private_dir
+
+_ATTRIBUTES = "sessions/.gitattributes"
+# Whatever could alter a log on its way into git, except for a filter: git-crypt is one.
+_CONVERSIONS = ("text", "ident", "working-tree-encoding")
+_RULE = b"session*.jsonl* -text -ident !working-tree-encoding -merge"
+_PATHS_ON_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+def uncommitted(repository: Repository) -> set[str]:
+    """List the files under `sessions/` that differ from the last commit."""
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
+    status = repository.git("status", *options, "--", "sessions")
+    return {entry[3:] for entry in status.split("\0") if entry}
+
+
+@contextmanager
+def transaction(repository: Repository) -> Iterator[list[str]]:
+    """Yield a list for the paths that get written. On any failure, undo them and their commit.
+
+    An unpushed commit would make the checkout diverge as soon as another machine publishes.
+    """
+    before = repository.commit_of()
+    attributes = repository.path / _ATTRIBUTES
+    if attributes.is_symlink():
+        raise Stopped("unsafe-attributes", f"{attributes} is a link, and links are not followed")
+    users_rules = attributes.read_bytes() if attributes.exists() else None
+    written: list[str] = []
+    try:
+        yield written
+    except BaseException:
+        git = repository.with_more_time().git
+        if written:
+            if repository.commit_of() != before:
+                git("update-ref", *(("HEAD", before) if before else ("-d", "HEAD")))
+            git("add", "--force", *_PATHS_ON_INPUT, paths=written)
+            source = f"--source={before or git('mktree')}"
+            git("restore", source, "--staged", "--worktree", *_PATHS_ON_INPUT, paths=written)
+        if users_rules is not None and _ATTRIBUTES in written:
+            make_private_dir(attributes.parent)
+            attributes.write_bytes(users_rules)
+        raise
+
+
+def switch_conversions_off(repository: Repository, paths: Collection[str], written: list[str]) -> None:
+    """Have git store these paths as they are, here and in every clone; stop if something overrules that."""
+    attributes = repository.path / _ATTRIBUTES
+    rules = attributes.read_bytes().splitlines() if attributes.exists() else []
+    if _RULE not in rules:
+        make_private_dir(attributes.parent)
+        with replacing(attributes) as out:
+            out.write(b"\n".join([*rules, _RULE, b""]))
+    if _RULE not in rules or _ATTRIBUTES in uncommitted(repository):
+        written.append(_ATTRIBUTES)
+    fields = repository.git("check-attr", "--stdin", "-z", "filter", *_CONVERSIONS, paths=paths).split("\0")
+    set_for = {(name, value): path for path, name, value in zip(*[iter(fields)] * 3, strict=False)}
+    for (name, value), path in set_for.items():
+        if value in ("unset", "unspecified"):
+            continue
+        if name != "filter":
+            raise Stopped("unsafe-attributes", f"git would alter {path}: remove its {name} attribute")
+        if not any(repository.ask("config", f"filter.{value}.{key}") for key in ("clean", "process")):
+            problem = f"{path} should pass through {value}, which is not set up in {repository.path}"
+            raise Stopped(outcomes.NOT_UNLOCKED, problem)
+
+
+def commit(repository: Repository, paths: Collection[str], message: str) -> None:
+    """Commit these paths, and nothing else that the user may have staged."""
+    repository.git("add", "--force", *_PATHS_ON_INPUT, paths=paths)
+    repository.git("commit", "--quiet", "--only", "--message", message, *_PATHS_ON_INPUT, paths=paths)
