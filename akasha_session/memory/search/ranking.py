@@ -13,7 +13,7 @@ from akasha_session.memory.search.retrieval import Matches, rarity
 from akasha_session.memory.search.spotting import has_verbatim, opens_with
 from akasha_session.memory.terms import is_cjk
 
-_KIND_WEIGHTS = {"action": 0.6, "process": 0.6}  # messages and summaries weigh 1
+_KIND_WEIGHTS = {"action": 0.5, "process": 0.5}  # messages and summaries weigh 1
 _NEIGHBOUR_SHARES = {1: 0.5, 2: 0.3, -1: 0.4, -2: 0.3}  # by how far a text stands after the one with the word
 _MOST_PASSED_OVER = 1_000
 _SESSION_SHARE = 0.75
@@ -50,7 +50,7 @@ def rank(db: sqlite3.Connection, matches: Matches, pool: list[Placement]) -> lis
     holders = {term: texts & held for term, held in matches.holders.items()}
     scores = _in_context(matches, holders, pool)
     _add_closeness(scores, matches, holders)
-    sessions = _session_scores(holders, pool)
+    sessions = _session_scores(matches, holders, pool)
     periods = matches.query.periods
     for text, session, _, kind, time_ms in pool:
         scores[text] = (scores[text] + _SESSION_SHARE * sessions[session]) * _KIND_WEIGHTS.get(kind, 1)
@@ -90,13 +90,13 @@ def _add_closeness(scores: dict[int, float], matches: Matches, holders: Holders)
                 scores[text] += min(matches.weights[first], matches.weights[second])
 
 
-def _session_scores(holders: Holders, pool: list[Placement]) -> dict[int, float]:
+def _session_scores(matches: Matches, holders: Holders, pool: list[Placement]) -> dict[int, float]:
     """Score each session as one document, in which a term counts once for each candidate that holds it."""
     session_of = {place.text: place.session for place in pool}
     scores = dict.fromkeys(session_of.values(), 0.0)
-    for held in holders.values():
+    for term, held in holders.items():
         uses = Counter(map(session_of.__getitem__, held))
-        weight = rarity(len(uses), len(scores))
+        weight = min(rarity(len(uses), len(scores)), matches.weights[term])
         for session, count in uses.items():
             scores[session] += weight * 2 * count / (count + 1)
     return scores

@@ -40,7 +40,8 @@ class Matches:
     def __iter__(self) -> Iterator[int]:
         """Yield each match once, by the weight of the terms it holds, and newest first among equals."""
         required = self.query.required_expression
-        allowed = self.postings.every(required) if required else None
+        known = {term.expression: texts for term, texts in self.holders.items()}
+        allowed = (known.get(required) or self.postings.every(required)) if required else None
         ordered = by_coverage([(self.weights[term], texts) for term, texts in self.holders.items()], allowed)
         seeds = [*sorted(self.verbatim, reverse=True), *self._best_of_one_word(), *islice(ordered, _SEEDS)]
         # An answer often shares few words with the query, and stands next to a text that shares many.

@@ -10,7 +10,7 @@ from akasha_session.memory.search.language import inflects
 Span = tuple[int, int]
 
 _FIRST_WIDE = "\u2e80"  # scripts from here on put no spaces between words
-_MOST_TRIES = 2000  # keeps a short word cheap in a huge body
+_MOST_TRIES = 10_000  # keeps a short word cheap in a huge body
 _LETTERS = re.compile(r"[a-z0-9]*")
 
 
