@@ -1,0 +1,40 @@
+"""An `Akasha` whose events and observations a test can read."""
+
+from contextlib import contextmanager
+
+from akasha_hookspecs import hookimpl, specs
+from akasha_session import Akasha
+
+
+class Events(list):
+    """A plugin that keeps every event of a session."""
+
+    def __init__(self):
+        for name in vars(specs):
+            if name.startswith("akasha_") and name.split("_", 1)[1] not in (
+                "startup",
+                "shutdown",
+                "timer_tick",
+            ):
+                setattr(self, name, hookimpl(lambda event: self.append(event)))
+
+
+class Watched(Akasha):
+    def __init__(self, data_dir, **settings):
+        self.events, self.observations = Events(), []
+        super().__init__(data_dir, plugins=[self.events], **{"index_mode": "inline", **settings})
+        self.signals.subscribe(self.observations.append)
+
+    def heard(self, kind, field):
+        return [getattr(event, field) for event in self.events if isinstance(event, kind)]
+
+    def observed(self, kind):
+        return [observation for observation in self.observations if observation["kind"] == kind]
+
+
+@contextmanager
+def watching(data_dir, **settings):
+    """Give a `Watched`, and check afterwards that nothing failed behind a guard."""
+    with Watched(data_dir, **settings) as akasha:
+        yield akasha
+    assert not akasha.observed("plugin-error"), akasha.observed("plugin-error")

@@ -1,0 +1,171 @@
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+from agents import (
+    Agent,
+    OpenAIResponsesCompactionSession,
+    RunConfig,
+    RunHooks,
+    Runner,
+    SQLiteSession,
+    function_tool,
+    handoff,
+)
+from agents.extensions.handoff_filters import remove_all_tools
+from agents.testing import ScriptedModel, assistant_message, function_call
+
+from akasha_hookspecs import AssistantMessage, CompactionEnd, StreamChunk, ToolResult, TurnEnd, UserMessage
+from akasha_session.hosts.openai_agents import AkashaRunner
+from support.framework_apps import LOOP, OpenAIApp, weather
+from support.watched import watching
+
+
+@pytest.fixture
+def akasha(tmp_path):
+    with watching(tmp_path) as akasha:
+        yield akasha
+
+
+def says(*texts):
+    return ScriptedModel([[assistant_message(text)] if isinstance(text, str) else [text] for text in texts])
+
+
+def test_history_passed_as_input_is_not_recorded_again(akasha):
+    agent = Agent("assistant", model=says("First.", "Second."), tools=[*AkashaRunner.tools])
+    first = AkashaRunner(akasha, session_id="chat").run_sync(agent, "one")
+    prompt = {"role": "user", "content": [{"type": "input_text", "text": "two"}]}
+    second = AkashaRunner(akasha, session_id="chat").run_sync(agent, [*first.to_input_list(), prompt])
+
+    assert akasha.heard(UserMessage, "text") == ["one", "two"]
+    assert akasha.heard(TurnEnd, "turn") == [1, 2]
+    assert "[akasha]" in str(agent.model.last_call.input)
+    assert "[akasha]" not in str(second.to_input_list())
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+def test_the_bar_stays_out_of_the_apps_session(akasha, mode):
+    app = OpenAIApp(akasha)
+    for prompt in "hello", "weather Oslo":
+        app.ask(prompt, mode=mode)
+
+    stored = asyncio.run(app.sessions[None, "chat"].get_items())
+    assert [item["content"] for item in stored if item.get("role") == "user"] == ["hello", "weather Oslo"]
+
+
+def test_a_history_on_the_server_gets_each_bar_once(akasha):
+    call = function_call("weather", {"city": "Oslo"}, call_id="call-1")
+    model = says("One.", call, "Two.", "Three.")
+    agent = Agent("assistant", model=model, tools=[function_tool(weather), *AkashaRunner.tools])
+    for prompt in "one", "two", "three":
+        AkashaRunner(akasha).run_sync(agent, prompt, conversation_id="conv_1")
+
+    assert [len(call.input) for call in model.calls] == [1, 2, 1, 1]
+    assert set(akasha.heard(TurnEnd, "session")) == {"conv_1"}
+
+
+def test_the_apps_own_hooks_and_filter_still_run(akasha):
+    heard = []
+
+    class Theirs(RunHooks):
+        async def on_llm_end(self, *arguments):
+            heard.append("reply")
+
+        async def on_tool_end(self, *arguments):
+            heard.append("tool")
+
+    def instruct(data):
+        data.model_data.instructions = "Be brief."
+        return data.model_data
+
+    app = OpenAIApp(akasha, hooks=Theirs(), run_config=RunConfig(call_model_input_filter=instruct))
+    app.ask("weather Oslo")
+
+    assert heard == ["reply", "tool", "reply"]
+    assert app.model.last_call.system_instructions == "Be brief."
+
+
+def test_no_tool_is_named_or_offered_where_it_cannot_work(akasha):
+    without_tools = Agent("assistant", model=says("One.", "Two."))
+    for prompt in "one", "two":
+        AkashaRunner(akasha, session_id="chat").run_sync(without_tools, prompt)
+    unwatched = Agent("assistant", model=says("One."), tools=[*AkashaRunner.tools])
+    Runner.run_sync(unwatched, "one")
+
+    assert "akasha" not in str(without_tools.model.last_call.input)
+    assert unwatched.model.last_call.tools == []
+
+
+def test_handoffs_and_agents_as_tools_add_no_prompts(akasha):
+    helper = Agent("helper", model=says("Helped."))
+    ask_helper = function_call("ask", {"input": "inner question"}, call_id="call-2")
+    expert = Agent("expert", model=says(ask_helper, "Done."), tools=[helper.as_tool("ask", "Ask.")])
+    transfer = function_call("transfer_to_expert", {}, call_id="call-1")
+    front = Agent("front", model=says(transfer), handoffs=[handoff(expert, input_filter=remove_all_tools)])
+
+    assert AkashaRunner(akasha).run_sync(front, "help").last_agent is expert
+    assert akasha.heard(UserMessage, "text") == ["help"]
+    assert akasha.heard(ToolResult, "text")[-1] == "Helped."
+    assert akasha.heard(TurnEnd, "reason") == ["completed"]
+
+
+def test_a_resumed_run_keeps_its_scope(akasha):
+    model = says(function_call("weather", {"city": "Oslo"}, call_id="call-1"), "Take a coat.")
+    agent = Agent("assistant", model=model, tools=[function_tool(weather, needs_approval=True)])
+    runner = AkashaRunner(akasha, scope=lambda ctx: ctx.context["user"], session_id="chat")
+    state = runner.run_sync(agent, "weather?", context={"user": "ann"}).to_state()
+    state.approve(state.get_interruptions()[0])
+    runner.run_sync(agent, state)
+
+    assert akasha.heard(UserMessage, "text") == ["weather?"]
+    assert akasha.heard(ToolResult, "text") == ["drizzle over Oslo"]
+    assert akasha.heard(TurnEnd, "scope") == ["ann", "ann"]
+
+
+def test_a_failed_tool_and_unreadable_arguments(akasha):
+    def broken() -> str:
+        raise OSError
+
+    calls = function_call("broken", {}, call_id="1"), function_call("akasha_search", "[1]", call_id="2")
+    agent = Agent("assistant", model=says(*calls, "Oh."), tools=[function_tool(broken), *AkashaRunner.tools])
+    AkashaRunner(akasha).run_sync(agent, "go")
+
+    assert akasha.heard(ToolResult, "is_error")[0]
+    assert "JSON object" in akasha.heard(ToolResult, "text")[1]
+
+
+@pytest.mark.parametrize("read", [True, False])
+def test_a_stream_that_outruns_its_reader_is_one_turn(akasha, read):
+    async def run():
+        result = AkashaRunner(akasha).run_streamed(Agent("assistant", model=says(LOOP)), "go")
+        if read:
+            async for _ in result.stream_events():
+                await asyncio.wait([result.run_loop_task])
+        await result.run_loop_task
+
+    asyncio.run(run())
+    assert akasha.heard(StreamChunk, "text") == [LOOP] * read
+    assert akasha.heard(AssistantMessage, "text") == [LOOP]
+    assert akasha.heard(TurnEnd, "reason") == ["completed"]
+
+
+def test_a_compacting_session_still_compacts_and_is_reported_once(akasha):
+    async def compact(**request):
+        return SimpleNamespace(output=[{"type": "compaction", "encrypted_content": "sealed"}], usage=None)
+
+    verdicts = iter([False, True, False, False])
+    app = OpenAIApp(akasha)
+    app.sessions[None, "chat"] = OpenAIResponsesCompactionSession(
+        "chat",
+        SQLiteSession("chat"),
+        client=SimpleNamespace(responses=SimpleNamespace(compact=compact)),
+        compaction_mode="input",
+        should_trigger_compaction=lambda _: next(verdicts),
+    )
+    for prompt in "The vault code is tangerine", "hello", "afterwards", "later":
+        app.ask(prompt)
+
+    assert akasha.heard(CompactionEnd, "kept") == [1]
+    assert "folded by compaction are searchable" in str(app.requests[-1])
+    assert akasha.memory.search("tangerine", folded=True).hits
+    assert not akasha.memory.search("afterwards", folded=True).hits
