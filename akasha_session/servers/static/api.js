@@ -26,13 +26,16 @@ const problem = (title, message) => Object.assign(new Error(message), { title })
 /** Run an op on the index as it is now. Empty parameters are left out. Rejects with an error that has a `title`. */
 export async function call(op, parameters = {}, { signal, method } = {}) {
   const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
-  const address = `${ROUTE}?${new URLSearchParams([["op", op], ["wait", false], ...given])}`;
+  const address = `${ROUTE}?op=${op}&wait=false&${new URLSearchParams(given)}`;
   const headers = { Authorization: `Bearer ${token() ?? ""}` };
   const response = await fetch(address, { method, signal, headers }).catch(() => {
     throw problem("The server does not answer", "Check that akasha-session serve is still running.");
   });
   if (response.status === 401) {
-    throw problem("This page is locked", "Open the link that akasha-session serve printed. It carries the token.");
+    throw problem(
+      "This page is locked",
+      "Open the link that akasha-session serve printed. It carries the token.",
+    );
   }
   const reply = await response.json().catch(() => ({ error: `The server replied ${response.status}.` }));
   signal?.throwIfAborted();

@@ -7,7 +7,12 @@ import { place } from "./place.js";
 import { SessionView } from "./session.js";
 
 const POLL_MS = { busy: 700, idle: 10_000 };
-const KEYS = [["/", "search"], ["↑ ↓", "move through the list"], ["Enter", "open"], ["Esc", "back to the list"]];
+const KEYS = [
+  ["/", "search"],
+  ["↑ ↓", "move through the list"],
+  ["Enter", "open"],
+  ["Esc", "back to the list"],
+];
 
 const stage = $("#stage");
 const search = $("#query").elements.q;
@@ -17,9 +22,19 @@ let contents = null; // the index's fingerprint when the list was last loaded
 let polling;
 
 const welcome = () =>
-  notice("Choose a session, or search them all",
-    h("p", {}, "Each opens with its transcript, its outline, and a plot of how its output changed from turn to turn."),
-    h("dl.keys", {}, KEYS.map(([key, action]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, action)])));
+  notice(
+    "Choose a session, or search them all",
+    h(
+      "p",
+      {},
+      "Each opens with its transcript, its outline, and a plot of how its output changed from turn to turn.",
+    ),
+    h(
+      "dl.keys",
+      {},
+      KEYS.map(([key, action]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, action)]),
+    ),
+  );
 
 function showStage({ afresh = false } = {}) {
   const { session, scope } = place();
@@ -38,7 +53,10 @@ async function offerUpdate() {
   if (!(await checked?.isStale()) || checked !== view || $(".update")) return;
   const reopen = () => showStage({ afresh: true });
   if (!view.isLoaded) reopen();
-  else stage.append(h("button.update", { type: "button", onclick: reopen }, "This session has changed. Show it"));
+  else
+    stage.append(
+      h("button.update", { type: "button", onclick: reopen }, "This session has changed. Show it"),
+    );
 }
 
 function describe({ syncing, complete, sessions, lastResult }) {
@@ -82,10 +100,14 @@ addEventListener("keydown", (event) => {
 });
 
 // Opening a result by keyboard moves on to what it opened.
-$("#results").addEventListener("click", (event) => event.detail === 0 && event.target.closest("li") && view?.focus());
+$("#results").addEventListener(
+  "click",
+  (event) => event.detail === 0 && event.target.closest("li") && view?.focus(),
+);
 
 document.addEventListener("visibilitychange", () => document.hidden || poll({ sync: true }));
 addEventListener("hashchange", () => {
+  if (place().token) return location.reload(); // a token is taken only as the page loads
   showFinder();
   showStage();
 });

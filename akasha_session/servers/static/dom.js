@@ -25,8 +25,13 @@ export const notice = (title, ...details) => h("div.notice", {}, h("strong", {},
 
 export function failure(error, retry) {
   const again = retry && h("button", { type: "button", onclick: retry }, "Try again");
-  return h("div.notice.failure", { role: "alert" }, h("strong", {}, error.title ?? "Something went wrong"),
-    h("p", {}, error.message), again);
+  return h(
+    "div.notice.failure",
+    { role: "alert" },
+    h("strong", {}, error.title ?? "Something went wrong"),
+    h("p", {}, error.message),
+    again,
+  );
 }
 
 /** Wrap each [start, end] of a text in a mark. The server counts code points, not UTF-16 units. */
@@ -56,7 +61,11 @@ export function markWords(element, words) {
 }
 
 export const KIND_NAMES = {
-  intent: "Prompt", conclusion: "Reply", action: "Tool call", process: "Reasoning", summary: "Summary",
+  intent: "Prompt",
+  conclusion: "Reply",
+  action: "Tool call",
+  process: "Reasoning",
+  summary: "Summary",
 };
 
 export const number = (value) => value.toLocaleString("en");
@@ -65,7 +74,12 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const folderName = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;
 
 const DAY = { month: "short", day: "numeric" };
-const THIS_YEAR = new Intl.DateTimeFormat("en", { ...DAY, hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const THIS_YEAR = new Intl.DateTimeFormat("en", {
+  ...DAY,
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+});
 const OTHER_YEAR = new Intl.DateTimeFormat("en", { ...DAY, year: "numeric" });
 const IN_FULL = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" });
 

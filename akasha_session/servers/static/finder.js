@@ -13,6 +13,7 @@ const fields = [...form.elements].filter((field) => field.name);
 const filters = fields.filter((field) => field.name !== "q");
 
 let shown = null; // the request behind the list
+let listed = null; // and its reply
 let loading = new AbortController();
 
 function request() {
@@ -29,36 +30,71 @@ const projectOf = (path) => path && h("span.project", { title: path }, folderNam
 
 function item({ session_id: session, scope }, within, ...content) {
   const attributes = { "data-session": session, "data-scope": scope, "data-seq": within.seq };
-  return h("li", {}, h("a", { ...attributes, ...anchor(() => sessionLink(session, scope, within)) }, content));
+  return h(
+    "li",
+    {},
+    h("a", { ...attributes, ...anchor(() => sessionLink(session, scope, within)) }, content),
+  );
 }
 
 const sessionItem = (row) =>
-  item(row, {}, titleOf(row), h("span.facts", {}, projectOf(row.cwd), h("span", {}, count(row.turn_count, "turn")),
-    badge(row.subagent, "subagent"), badge(row.archived, "archived"), moment(row.last_time_ms)));
+  item(
+    row,
+    {},
+    titleOf(row),
+    h(
+      "span.facts",
+      {},
+      projectOf(row.cwd),
+      h("span", {}, count(row.turn_count, "turn")),
+      badge(row.subagent, "subagent"),
+      badge(row.archived, "archived"),
+      moment(row.last_time_ms),
+    ),
+  );
 
 function hitItem(hit) {
   const points = [...hit.snippet];
   const words = new Set(hit.highlights.map(([start, end]) => points.slice(start, end).join("")));
-  return item(hit, { turn: hit.turn, seq: hit.seq, kind: hit.segment, mark: [...words].join("\n") },
+  return item(
+    hit,
+    { turn: hit.turn, seq: hit.seq, kind: hit.segment, mark: [...words].join("\n") },
     titleOf(hit),
     h("span.snippet", { dir: "auto" }, highlighted(hit.snippet, hit.highlights)),
-    h("span.facts", {}, h("span", {}, hit.tool ?? KIND_NAMES[hit.segment]), h("span", {}, `turn ${hit.turn}`),
-      badge(!hit.on_surface, "folded"), moment(hit.time)));
+    h(
+      "span.facts",
+      {},
+      h("span", {}, hit.tool ?? KIND_NAMES[hit.segment]),
+      h("span", {}, `turn ${hit.turn}`),
+      !hit.on_surface && h("span.badge.fold", {}, "folded"),
+      moment(hit.time),
+    ),
+  );
 }
 
 function nothingFound(op, { complete }) {
   if (!complete) return notice("Reading the logs…");
   if (op === "search") {
     const filtered = filters.some(({ name }) => place()[name]);
-    return notice("No matches", h("p", {}, filtered ? "Try other words, or clear the filters." : "Try other words."));
+    return notice(
+      "No matches",
+      h("p", {}, filtered ? "Try other words, or clear the filters." : "Try other words."),
+    );
   }
   if (place().project || place().archived) return notice("No session fits these filters");
   return notice("No sessions yet", h("p", {}, "They appear here as soon as a host writes a log."));
 }
 
 function leftOut({ left_out: counts = {} }) {
-  const offers = Object.keys(counts).filter((name) => counts[name]).map((name) =>
-    h("a", anchor(() => link({ [name]: "true" })), `Also show matches in ${name}`));
+  const offers = Object.keys(counts)
+    .filter((name) => counts[name])
+    .map((name) =>
+      h(
+        "a",
+        anchor(() => link({ [name]: "true" })),
+        `Also show matches in ${name}`,
+      ),
+    );
   return offers.length > 0 && h("p.left-out", {}, offers);
 }
 
@@ -68,13 +104,18 @@ async function load(offset, list = h("ul")) {
   const [op, parameters] = request();
   try {
     const reply = await call(op, { ...parameters, offset, limit: PAGE }, { signal });
+    const listing = JSON.stringify([parameters, reply]);
+    if (listing === listed) return; // replacing the list could swallow a click
+    listed = listing;
     const added = op === "search" ? reply.hits.map(hitItem) : reply.rows.map(sessionItem);
     const total = offset + added.length;
     const hasMore = reply.more ?? total < reply.total;
     const more = h("button.more", { type: "button", onclick: () => load(total, list) }, "Show more");
     const scrolled = offset && results.scrollTop;
     list.append(...added);
-    results.replaceChildren(h("div", {}, leftOut(reply), total ? list : nothingFound(op, reply), hasMore && more));
+    results.replaceChildren(
+      h("div", {}, leftOut(reply), total ? list : nothingFound(op, reply), hasMore && more),
+    );
     results.scrollTop = scrolled;
     if (offset) added[0]?.firstChild.focus();
     $("#tally").textContent =
@@ -82,6 +123,7 @@ async function load(offset, list = h("ul")) {
     markCurrent();
   } catch (error) {
     if (signal.aborted) return;
+    listed = null;
     $("#tally").textContent = "";
     results.replaceChildren(failure(error, () => load(0)));
   }
@@ -120,7 +162,7 @@ export function showFinder({ afresh = false } = {}) {
   fillForm();
   const wanted = JSON.stringify(request());
   if (afresh || wanted !== shown) load(0);
-  else markCurrent();
+  markCurrent();
   shown = wanted;
 }
 
@@ -145,7 +187,8 @@ form.addEventListener("compositionend", submitSoon);
 form.addEventListener("submit", (event) => event.preventDefault());
 addEventListener("popstate", () => (form.elements.q.value = place().q ?? ""));
 $("#clear-filters").addEventListener("click", () =>
-  go(link(Object.fromEntries(filters.map(({ name }) => [name, null])))));
+  go(link(Object.fromEntries(filters.map(({ name }) => [name, null])))),
+);
 
 $("#finder").addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];

@@ -4,7 +4,7 @@
 import { h } from "./dom.js";
 
 const INLINE = /(`[^`\n]+`|\*\*[^*\n]+\*\*)/;
-const FENCE = /^\s*(`{3,}|~{3,})[^`]*$/;
+const FENCE = /^\s*(`{3,20}|~{3,20})[^`]*$/;
 const HEADING = /^#{1,6} +(.*)/;
 const ITEM = /^( *)([-*+]|\d{1,4}[.)]) +(.*)/;
 const RULE = /^ *(-{3,}|\*{3,}) *$/;
@@ -18,8 +18,25 @@ const inline = (text) =>
 
 function table([head, , ...body]) {
   const row = (line, tag) =>
-    h("tr", {}, line.trim().replace(/^\||\|$/g, "").split("|").map((cell) => h(tag, {}, inline(cell.trim()))));
-  return h("div.table", {}, h("table", {}, row(head, "th"), body.map((line) => row(line, "td"))));
+    h(
+      "tr",
+      {},
+      line
+        .trim()
+        .replace(/^\||\|$/g, "")
+        .split("|")
+        .map((cell) => h(tag, {}, inline(cell.trim()))),
+    );
+  return h(
+    "div.table",
+    {},
+    h(
+      "table",
+      {},
+      row(head, "th"),
+      body.map((line) => row(line, "td")),
+    ),
+  );
 }
 
 function singleLine(line) {
@@ -43,7 +60,8 @@ export function markdown(text) {
     const [, fence] = line.match(FENCE) ?? [];
     let block;
     if (fence) {
-      do at++; while (at < lines.length && !lines[at].trimStart().startsWith(fence));
+      do at++;
+      while (at < lines.length && !lines[at].trimStart().startsWith(fence));
       block = h("pre", {}, lines.slice(start + 1, at).join("\n"));
     } else if (line.includes("|") && isTableRule(lines[at + 1])) {
       while (lines[at + 1]?.includes("|")) at++;

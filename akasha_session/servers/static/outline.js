@@ -39,20 +39,33 @@ class Branch {
       return children;
     } catch (error) {
       this.#children = null;
-      this.#list.replaceChildren(h("li", {}, failure(error, () => this.open())));
+      this.#list.replaceChildren(
+        h(
+          "li",
+          {},
+          failure(error, () => this.open()),
+        ),
+      );
       return [];
     }
   }
 
   #item({ first_turn: first, last_turn: last, first_seq: seq, level, keywords, gist }) {
     // One long turn may fill several leaves.
-    this.link = h("a", { title: gist, ...anchor(() => turnLink(first, first === last ? { seq } : {})) },
+    this.link = h(
+      "a",
+      { title: gist, ...anchor(() => turnLink(first, first === last ? { seq } : {})) },
       h("span.range", {}, first === last ? `Turn ${first}` : `Turns ${first}–${last}`),
       h("span.keywords", { dir: "auto" }, keywords.slice(0, 4).join(" · ")),
-      level === 1 && h("span.gist", { dir: "auto" }, gist));
+      level === 1 && h("span.gist", { dir: "auto" }, gist),
+    );
     if (level === 1) return h("li", {}, this.link);
     const onclick = () => (this.#list.hidden ? this.open() : this.#show(false));
-    this.#toggle = h("button.twist", { type: "button", "aria-label": `Parts of turns ${first} to ${last}`, onclick });
+    this.#toggle = h("button.twist", {
+      type: "button",
+      "aria-label": `Parts of turns ${first} to ${last}`,
+      onclick,
+    });
     this.#show(false);
     return h("li", {}, this.#toggle, this.link, this.#list);
   }
@@ -66,7 +79,12 @@ export class Outline {
 
   constructor(owner) {
     this.#top = new Branch(owner);
-    this.element = h("nav.outline", { id: "outline", "aria-label": "Outline" }, h("h2", {}, "Outline"), this.#top.element);
+    this.element = h(
+      "nav.outline",
+      { id: "outline", "aria-label": "Outline" },
+      h("h2", {}, "Outline"),
+      this.#top.element,
+    );
   }
 
   async load() {
@@ -80,15 +98,21 @@ export class Outline {
     this.#reading = turn;
     if (!this.#isLoaded || turn === null) return;
     let leaf = this.#top;
-    for (let children; (children = await leaf.open()).length; ) {
+    for (let children; (children = await leaf.open()).length;) {
       if (turn !== this.#reading) return;
-      leaf = children.find(({ node }) => turn === node.first_turn)
-        ?? children.find(({ node }) => turn <= node.last_turn) ?? children.at(-1);
+      leaf =
+        children.find(({ node }) => turn === node.first_turn) ??
+        children.find(({ node }) => turn <= node.last_turn) ??
+        children.at(-1);
     }
     if (leaf === this.#current || !leaf.node) return;
     this.#current?.link.removeAttribute("aria-current");
     this.#current = leaf;
     leaf.link.setAttribute("aria-current", "true");
-    leaf.link.scrollIntoView({ block: "nearest" });
+    this.reveal();
+  }
+
+  reveal() {
+    this.#current?.link.scrollIntoView({ block: "nearest" });
   }
 }

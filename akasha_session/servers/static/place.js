@@ -9,11 +9,14 @@ export const place = () => Object.fromEntries(new URLSearchParams(location.hash.
 
 /** Give the link to this place with some fields changed; null or "" removes one. */
 export function link(changes) {
-  const fields = Object.entries({ ...place(), ...changes }).filter(([, value]) => value != null && value !== "");
+  const fields = Object.entries({ ...place(), ...changes }).filter(
+    ([, value]) => value != null && value !== "",
+  );
   return `#${new URLSearchParams(fields)}`;
 }
 
-export const sessionLink = (session, scope, within = {}) => link({ ...NO_SESSION, session, scope, ...within });
+export const sessionLink = (session, scope, within = {}) =>
+  link({ ...NO_SESSION, session, scope, ...within });
 
 export const turnLink = (turn, target = {}) => link({ turn, ...NO_TARGET, ...target });
 

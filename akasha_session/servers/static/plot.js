@@ -5,7 +5,7 @@ import { go, turnLink } from "./place.js";
 
 const MARGIN = { left: 34, right: 50, top: 18, bottom: 20 };
 const INSET = 10;
-const SNAP_PX = 7; // a click this near a loop or a compaction means that turn
+const SNAP_PX = 10; // a click this near the mark of a loop or a compaction means that turn
 const DOTS_UP_TO = 60;
 
 function tickStep(span, room) {
@@ -21,18 +21,26 @@ export class Plot {
   #cursor = svg("path.cursor");
   #resizes = new ResizeObserver(() => this.#draw());
   #scan = null;
+  #marks = [];
   #reading = null;
   #pointed = null;
 
   constructor() {
-    this.element = h("div.plot", {
-      role: "slider", tabindex: 0, "aria-label": "Density by turn. Arrow keys choose a turn, and Enter goes to it.",
-      onpointermove: (event) => this.#point(this.#turnAt(event)),
-      onpointerleave: () => this.#point(null),
-      onblur: () => this.#point(null),
-      onclick: (event) => this.#scan && go(turnLink(this.#turnAt(event))),
-      onkeydown: (event) => this.#key(event),
-    }, this.#canvas, this.#tip);
+    this.element = h(
+      "div.plot",
+      {
+        role: "slider",
+        tabindex: 0,
+        "aria-label": "Density by turn. Arrow keys choose a turn, and Enter goes to it.",
+        onpointermove: (event) => this.#point(this.#turnAt(event)),
+        onpointerleave: () => this.#point(null),
+        onblur: () => this.#point(null),
+        onclick: (event) => this.#scan && go(turnLink(this.#turnAt(event))),
+        onkeydown: (event) => this.#key(event),
+      },
+      this.#canvas,
+      this.#tip,
+    );
     this.#resizes.observe(this.element);
   }
 
@@ -62,18 +70,22 @@ export class Plot {
 
   #y(rate) {
     const { edges } = this;
-    const band = Math.min(edges.findLastIndex((edge) => edge <= rate), edges.length - 2);
+    const band = Math.min(
+      edges.findLastIndex((edge) => edge <= rate),
+      edges.length - 2,
+    );
     const level = (band + (rate - edges[band]) / (edges[band + 1] - edges[band])) / (edges.length - 1);
     return MARGIN.top + (1 - level) * (this.height - MARGIN.top - MARGIN.bottom);
   }
 
-  #turnAt({ clientX }) {
+  #turnAt({ clientX, clientY }) {
     if (!this.#scan) return null;
-    const { first_turn: first, last_turn: last, loops, compactions } = this.#scan;
-    const x = clientX - this.element.getBoundingClientRect().left;
-    const distance = (turn) => Math.abs(this.#x(turn) - x);
-    const [marked] = [...loops.map(({ turn }) => turn), ...compactions].sort((a, b) => distance(a) - distance(b));
-    if (marked !== undefined && distance(marked) <= SNAP_PX) return marked;
+    const { first_turn: first, last_turn: last } = this.#scan;
+    const { left, top } = this.element.getBoundingClientRect();
+    const x = clientX - left;
+    const distance = (mark) => Math.abs(mark.x - x);
+    const [nearest] = this.#marks.toSorted((a, b) => distance(a) - distance(b));
+    if (nearest && distance(nearest) <= SNAP_PX && clientY - top <= MARGIN.top) return nearest.turn;
     const share = (x - this.#x(first)) / (this.#x(last) - this.#x(first) || Infinity);
     return this.#clamp(Math.round(first + share * (last - first)));
   }
@@ -86,7 +98,14 @@ export class Plot {
     if (!this.#scan || event.altKey || event.metaKey) return;
     const turn = this.#pointed ?? this.#reading ?? this.#scan.first_turn;
     const leap = Math.ceil((this.#scan.last_turn - this.#scan.first_turn) / 10);
-    const steps = { ArrowLeft: -1, ArrowRight: 1, PageUp: -leap, PageDown: leap, Home: -Infinity, End: Infinity };
+    const steps = {
+      ArrowLeft: -1,
+      ArrowRight: 1,
+      PageUp: -leap,
+      PageDown: leap,
+      Home: -Infinity,
+      End: Infinity,
+    };
     if (event.key === "Enter") go(turnLink(turn));
     else if (event.key in steps) this.#point(this.#clamp(turn + steps[event.key]));
     else return;
@@ -103,9 +122,13 @@ export class Plot {
     const point = density.findLast((each) => each.turn <= turn);
     const looped = loops.filter((loop) => loop.turn === turn).length;
     const facts = [
-      `Turn ${turn}`, point && `${point.rate.toFixed(1)} per 1,000, ${point.tier}`,
-      looped && count(looped, "loop"), compactions.includes(turn) && "compaction",
-    ].filter(Boolean).join(" · ");
+      `Turn ${turn}`,
+      point && `${point.rate.toFixed(1)} per 1,000, ${point.tier}`,
+      looped && count(looped, "loop"),
+      compactions.includes(turn) && "compaction",
+    ]
+      .filter(Boolean)
+      .join(" · ");
     this.#tip.textContent = this.element.ariaValueText = facts;
     this.element.ariaValueNow = turn;
     const width = this.#tip.offsetWidth;
@@ -126,15 +149,32 @@ export class Plot {
     const spots = density.map(({ turn, rate, tier }) => ({ x: this.#x(turn), y: this.#y(rate), tier }));
     const line = spots.map(({ x, y }, at) => `${at ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");
     const dots = spots.length <= DOTS_UP_TO ? spots : [];
-    const folds = compactions.map((turn) => this.#x(turn));
-    const loopsAt = [...new Set(loops.map(({ turn }) => this.#x(turn)))];
-    this.#canvas.replaceChildren(svg("g", {},
-      this.#bands(), this.#ticks(),
-      folds.map((x) => svg("g.compaction", {},
-        svg("path.drop", { d: `M${x} ${MARGIN.top}V${this.#y(0)}` }), svg("path", { d: `M${x - 5} 6h10l-5 9z` }))),
-      this.#here, this.#cursor, svg("path.line", { d: line }),
-      dots.map(({ x, y, tier }) => svg(`circle.dot.${tier}`, { cx: x, cy: y, r: 3 })),
-      loopsAt.map((x) => svg("circle.loop", { cx: x, cy: folds.includes(x) ? MARGIN.top + 7 : 10, r: 4 }))));
+    const folds = compactions.map((turn) => ({ turn, x: this.#x(turn) }));
+    const aside = (turn) => (compactions.includes(turn) ? 12 : 0); // a loop comes before its turn's compaction
+    const looped = [...new Set(loops.map(({ turn }) => turn))];
+    const rings = looped.map((turn) => ({ turn, x: this.#x(turn) - aside(turn) }));
+    this.#marks = [...folds, ...rings];
+    this.#canvas.replaceChildren(
+      svg(
+        "g",
+        {},
+        this.#bands(),
+        this.#ticks(),
+        folds.map(({ x }) =>
+          svg(
+            "g.compaction",
+            {},
+            svg("path.drop", { d: `M${x} ${MARGIN.top}V${this.#y(0)}` }),
+            svg("path", { d: `M${x - 5} 6h10l-5 9z` }),
+          ),
+        ),
+        this.#here,
+        this.#cursor,
+        svg("path.line", { d: line }),
+        dots.map(({ x, y, tier }) => svg(`circle.dot.${tier}`, { cx: x, cy: y, r: 3.5 })),
+        rings.map(({ x }) => svg("circle.loop", { cx: x, cy: 10, r: 4 })),
+      ),
+    );
     this.follow(this.#reading);
   }
 
@@ -142,10 +182,19 @@ export class Plot {
     const right = this.width - MARGIN.right;
     return this.#scan.tiers.map((tier, at) => {
       const [bottom, top] = [this.#y(this.edges[at]), this.#y(this.edges[at + 1])];
-      return svg(`g.band.${tier}`, {},
-        svg("rect", { x: MARGIN.left, y: top + 1, width: right - MARGIN.left, height: bottom - top - 1, rx: 2 }),
+      return svg(
+        `g.band.${tier}`,
+        {},
+        svg("rect", {
+          x: MARGIN.left,
+          y: top + 1,
+          width: right - MARGIN.left,
+          height: bottom - top - 1,
+          rx: 2,
+        }),
         svg("text.edge-value", { x: MARGIN.left - 7, y: bottom + 4 }, number(this.edges[at])),
-        svg("text.tier", { x: right + 7, y: (top + bottom) / 2 + 4 }, tier));
+        svg("text.tier", { x: right + 7, y: (top + bottom) / 2 + 4 }, tier),
+      );
     });
   }
 

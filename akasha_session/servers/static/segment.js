@@ -7,7 +7,10 @@ import { markdown } from "./markdown.js";
 const PREVIEW_CHARS = 200;
 
 export const LOOP_NAMES = {
-  exact: "Repeats itself", variant: "Repeats with variations", punct: "Runaway punctuation", tool: "Tool calls cycle",
+  exact: "Repeats itself",
+  variant: "Repeats with variations",
+  punct: "Runaway punctuation",
+  tool: "Tool calls cycle",
 };
 
 function render(kind, text) {
@@ -18,7 +21,10 @@ function render(kind, text) {
 function preview({ segment, tool, text }) {
   const opening = text.slice(0, PREVIEW_CHARS);
   if (segment !== "action" || !tool) return opening;
-  return opening.slice(tool.length + 1).split("\n")[0].replace(/^\w+: /, "");
+  return opening
+    .slice(tool.length + 1)
+    .split("\n")[0]
+    .replace(/^\w+: /, "");
 }
 
 function outcome({ outcome: state, exit_code: code }) {
@@ -77,7 +83,9 @@ export class Segment {
     this.#body.replaceChildren(content);
     if (!missing) return;
     const onclick = () => this.#fetchRest();
-    this.#body.append(h("button.rest", { type: "button", onclick }, `Show ${number(missing)} more characters`));
+    this.#body.append(
+      h("button.rest", { type: "button", onclick }, `Show ${number(missing)} more characters`),
+    );
   }
 
   async #fetchRest() {

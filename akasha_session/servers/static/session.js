@@ -14,7 +14,8 @@ const SCROLL_PAUSE_MS = 250;
 const integer = (text) => (/^\d+$/.test(text) ? Number(text) : null);
 
 export class SessionView {
-  #header = h("header.session-head");
+  #back = h("a.back", { "aria-label": "All sessions", ...anchor(() => link(NO_SESSION)) }, "←");
+  #header = h("header.session-head", {}, this.#back);
   #findings = h("div.findings");
   #plot = new Plot();
   #outline;
@@ -30,9 +31,20 @@ export class SessionView {
     const onRead = (turn) => this.#read(turn);
     this.#transcript = new Transcript(owner, { onPage: ({ session }) => this.#describe(session), onRead });
     const unit = "bold marks per 1,000 characters, over the latest 10 turns";
-    const health = h("section.health", { "aria-label": "Density" },
-      h("header", {}, h("h2", { title: unit }, "Density", h("span", {}, unit)), this.#findings), this.#plot.element);
-    this.element = h("div.session", {}, this.#header, health, this.#transcript.element, this.#outline.element);
+    const health = h(
+      "section.health",
+      { "aria-label": "Density" },
+      h("header", {}, h("h2", { title: unit }, "Density", h("span", {}, unit)), this.#findings),
+      this.#plot.element,
+    );
+    this.element = h(
+      "div.session",
+      {},
+      this.#header,
+      health,
+      this.#transcript.element,
+      this.#outline.element,
+    );
   }
 
   close() {
@@ -80,6 +92,7 @@ export class SessionView {
   #showOutline(open) {
     this.element.classList.toggle("outline-open", open);
     this.#header.querySelector(".outline-toggle")?.setAttribute("aria-expanded", open);
+    if (open) this.#outline.reveal();
   }
 
   #describe(session) {
@@ -92,24 +105,39 @@ export class SessionView {
     document.title = `${title || id} · Akasha`;
     this.element.classList.add("known");
     this.#header.replaceChildren(
-      h("a.back", { "aria-label": "All sessions", ...anchor(() => link(NO_SESSION)) }, "←"),
+      this.#back,
       h("h1", { dir: "auto", title }, title || id),
-      h("button.outline-toggle", { type: "button", "aria-controls": "outline", "aria-expanded": "false", onclick },
-        "Outline"),
-      h("p.facts", {},
+      h(
+        "button.outline-toggle",
+        { type: "button", "aria-controls": "outline", "aria-expanded": "false", onclick },
+        "Outline",
+      ),
+      h(
+        "p.facts",
+        {},
         cwd && h("span.project", { title: cwd }, cwd),
         h("span", {}, count(session.turn_count, "turn")),
-        tokens && h("span", {}, `${short(session.input_tokens)} tokens in, ${short(session.output_tokens)} out`),
+        tokens &&
+          h("span", {}, `${short(session.input_tokens)} tokens in, ${short(session.output_tokens)} out`),
         moment(session.last_time_ms, { full: true }),
         h("code", { title: `In scope ${scope}` }, id),
-        parent && h("a", anchor(() => sessionLink(parent, scope)), session.subagent ? "Started by…" : "Forked from…"),
+        parent &&
+          h(
+            "a",
+            anchor(() => sessionLink(parent, scope)),
+            session.subagent ? "Open its parent" : "Open what it forked from",
+          ),
         session.archived && h("span.badge", {}, "archived"),
-        unreadable && h("span.badge.bad", {}, `damaged log: ${count(unreadable, "part")} unreadable`)));
+        unreadable && h("span.badge.bad", {}, `damaged log: ${count(unreadable, "part")} unreadable`),
+      ),
+    );
     // Let the transcript reach the screen first.
-    requestAnimationFrame(() => setTimeout(() => {
-      this.#outline.load();
-      this.#loadHealth();
-    }));
+    requestAnimationFrame(() =>
+      setTimeout(() => {
+        this.#outline.load();
+        this.#loadHealth();
+      }),
+    );
   }
 
   async #loadHealth() {
@@ -119,9 +147,15 @@ export class SessionView {
         const scan = await call("scan", { ...this.owner, loops }, { signal });
         this.#plot.show(scan);
         this.#transcript.flagLoops(scan.loops);
-        this.#findings.replaceChildren(h("p", {},
-          scan.compactions.length && h("span.key.compaction", {}, count(scan.compactions.length, "compaction")),
-          loops ? loopLinks(scan.loops) : h("span.key", {}, "Looking for loops…")));
+        this.#findings.replaceChildren(
+          h(
+            "p",
+            {},
+            scan.compactions.length &&
+              h("span.key.compaction", {}, count(scan.compactions.length, "compaction")),
+            loops ? loopLinks(scan.loops) : h("span.key", {}, "Looking for loops…"),
+          ),
+        );
       }
     } catch (error) {
       const retry = h("button.quiet", { type: "button", onclick: () => this.#loadHealth() }, "Try again");
@@ -134,6 +168,11 @@ function loopLinks(loops) {
   if (!loops.length) return h("span.key", {}, "No loops");
   const firsts = loops.filter((loop, at) => loop.turn !== loops[at - 1]?.turn).slice(0, LOOPS_LISTED);
   const links = firsts.map(({ turn, seq, segment: kind, type, excerpt }) =>
-    h("a.badge.bad", { title: `${LOOP_NAMES[type]}: ${excerpt}`, ...anchor(() => turnLink(turn, { seq, kind })) }, `turn ${turn}`));
+    h(
+      "a.badge.bad",
+      { title: `${LOOP_NAMES[type]}: ${excerpt}`, ...anchor(() => turnLink(turn, { seq, kind })) },
+      `turn ${turn}`,
+    ),
+  );
   return [h("span.key.loop", {}, count(loops.length, "loop")), h("span.loop-links", {}, links)];
 }

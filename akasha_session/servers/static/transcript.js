@@ -6,6 +6,10 @@ import { anchor, turnLink } from "./place.js";
 import { Segment } from "./segment.js";
 
 const READING_LINE_PX = 48; // the turn that crosses this line is the one being read
+const FOLD_HELP = "The model no longer sees what the dotted line marks.";
+
+const foldLabel = (rows) =>
+  rows.some((row) => row.on_surface && row.segment !== "summary") ? "partly folded" : "folded by compaction";
 
 export class Transcript {
   #list = h("div.turns");
@@ -44,19 +48,22 @@ export class Transcript {
     if (!this.#turns.has(turn) && !(await this.#open(turn))) return;
     this.#target?.dim();
     // Reasoning shares its seq with the reply that follows it, and a call stands at its result's.
-    this.#target = this.#segments.find(({ row }) =>
-      seq !== null && row.turn === turn && row.seq >= seq && row.segment === (kind ?? row.segment));
+    this.#target = this.#segments.find(
+      ({ row }) =>
+        seq !== null && row.turn === turn && row.seq >= seq && row.segment === (kind ?? row.segment),
+    );
     await this.#target?.spotlight(words);
     if (visit !== this.#visits) return;
     const section = this.#turns.get(turn) ?? this.#list.firstChild;
     const spot = this.#target?.element.querySelector("mark") ?? this.#target?.element ?? section;
     const context = Math.min(this.#offset(spot) - this.#offset(section), this.element.clientHeight / 2);
     this.element.scrollTop += this.#offset(spot) - context;
-    for (const side in this.#edges) this.#watch(side);
   }
 
   reading() {
-    const passed = [...this.#list.querySelectorAll(".turn")].findLast((turn) => this.#offset(turn) <= READING_LINE_PX);
+    const passed = [...this.#list.querySelectorAll(".turn")].findLast(
+      (turn) => this.#offset(turn) <= READING_LINE_PX,
+    );
     const section = passed ?? this.#list.querySelector(".turn");
     return section && Number(section.dataset.turn);
   }
@@ -70,7 +77,9 @@ export class Transcript {
   flagLoops(loops = this.#loops) {
     this.#loops = loops;
     for (const loop of loops.filter(({ turn }) => this.#turns.has(turn))) {
-      const fitting = this.#segments.filter(({ row }) => row.turn === loop.turn && row.segment === loop.segment);
+      const fitting = this.#segments.filter(
+        ({ row }) => row.turn === loop.turn && row.segment === loop.segment,
+      );
       (fitting.find(({ row }) => row.seq >= loop.seq) ?? fitting.at(-1))?.flagLoop(loop);
     }
   }
@@ -88,12 +97,14 @@ export class Transcript {
       const page = await call("transcript", { ...this.owner, from: turn }, { signal });
       this.onPage(page);
       this.#next = { earlier: page.earlier, later: page.later };
-      for (const edge of Object.values(this.#edges)) edge.replaceChildren();
+      for (const side in this.#edges) this.#watch(side);
       const sections = this.#sections(page);
       this.#list.replaceChildren(...(sections.length ? sections : [notice("This session has no turns yet")]));
       return true;
     } catch (error) {
-      if (!signal.aborted) this.#list.replaceChildren(failure(error, () => this.show({ turn })));
+      if (signal.aborted) return false;
+      for (const edge of Object.values(this.#edges)) edge.replaceChildren();
+      this.#list.replaceChildren(failure(error, () => this.show({ turn })));
       return false;
     }
   }
@@ -110,8 +121,11 @@ export class Transcript {
     this.#nearEdge.unobserve(this.#edges[side]);
     if (turn === null) return;
     try {
-      const page = await call("transcript", { ...this.owner, [side === "later" ? "from" : "to"]: turn }, { signal });
-      if (turn !== this.#next[side]) return;
+      const page = await call(
+        "transcript",
+        { ...this.owner, [side === "later" ? "from" : "to"]: turn },
+        { signal },
+      );
       const first = this.#list.firstChild;
       const before = this.#offset(first);
       this.#next[side] = page[side];
@@ -131,13 +145,23 @@ export class Transcript {
 
   #section({ turn, time, ended, rows }) {
     const segments = rows.map((row) => new Segment(this.owner, row));
-    const head = h("h2", {}, h("a", anchor(() => turnLink(turn)), turn ? `Turn ${turn}` : "Before the first turn"),
-      ended && ended !== "completed" && h("span.badge.bad", {}, ended), moment(time, { full: true }));
+    const head = h(
+      "h2",
+      {},
+      h(
+        "a",
+        anchor(() => turnLink(turn)),
+        turn ? `Turn ${turn}` : "Before the first turn",
+      ),
+      rows.some((row) => !row.on_surface) && h("span.badge.fold", { title: FOLD_HELP }, foldLabel(rows)),
+      ended && ended !== "completed" && h("span.badge.bad", {}, ended),
+      moment(time, { full: true }),
+    );
     const section = h("article.turn", { "data-turn": turn }, head);
     let fold = null;
     for (const segment of segments) {
       if (segment.row.on_surface) fold = null;
-      else if (!fold) section.append((fold = h("div.folded", {}, h("p.fold-note", {}, "Folded by compaction"))));
+      else if (!fold) section.append((fold = h("div.folded", { role: "group", "aria-label": "Folded" })));
       (fold ?? section).append(segment.element);
       this.#segments.push(segment);
     }
