@@ -1,7 +1,6 @@
 """How sessions, projects and log files are spelled on disk."""
 
 import re
-from hashlib import sha256
 from typing import NamedTuple
 
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
@@ -55,4 +54,6 @@ def project_key(cwd: str | None) -> str:
 
 def hashed_name(key: str) -> str:
     """Name a file of ours after any text: short, safe, and distinct where case is ignored."""
+    from hashlib import sha256  # it loads OpenSSL, which a search has no other use for
+
     return sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
