@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from akasha_session.errors import InvalidInput
 from akasha_session.logs.locate import DEFAULT_SCOPE, Root
 from akasha_session.memory import forgetting, search, stats
-from akasha_session.memory.indexer import Indexer, OnProgress
-from akasha_session.memory.report import IndexReport
+from akasha_session.memory.indexer import Indexer
+from akasha_session.memory.report import IndexReport, OnProgress
 from akasha_session.memory.search.periods import Moment
 from akasha_session.memory.sessions import (
     Session,

@@ -9,10 +9,9 @@ from akasha_session.logs.names import project_key
 
 _MAX_NAMED = 5
 _MAX_ROWS = 2**62
-#: Sessions `s` in the project `:project`, named by its whole path or by its last parts.
-IN_PROJECT = (
-    "s.project = :project OR lower(substr(s.project, -length(:project) - 1)) = lower('/' || :project)"
-)
+# As in a search, a project is named by its whole path or by its last part.
+_IN_PROJECT = """project = :project OR NOT instr(:project, '/')
+                 AND lower(substr(project, -length(:project) - 1)) = lower('/' || :project)"""
 
 
 @frozen
@@ -77,7 +76,7 @@ def select_sessions(
     """Read the sessions that `scope` may see, narrowed by an SQL clause such as "AND id = :id"."""
     names = [column.name for column in fields(Session)]
     rows = db.execute(
-        f"SELECT {', '.join(names)} FROM sessions s WHERE (:scope IS NULL OR scope = :scope) {clause}",
+        f"SELECT {', '.join(names)} FROM sessions WHERE (:scope IS NULL OR scope = :scope) {clause}",
         {"scope": scope, **values},
     )
     return [Session(*row) for row in rows]
@@ -123,11 +122,11 @@ def list_sessions(
     archived: bool | None,
     subagents: bool,
 ) -> SessionList:
-    clause = f"""AND (:project = '' OR {IN_PROJECT}) AND archived = coalesce(:archived, archived)
+    clause = f"""AND (:project = '' OR {_IN_PROJECT}) AND archived = coalesce(:archived, archived)
                  AND (:subagents OR NOT subagent)"""
     name = project_key((project or "").strip().encode(errors="replace").decode())
     values = {"project": name, "archived": archived, "subagents": subagents}
-    count = f"SELECT count(*) FROM sessions s WHERE (:scope IS NULL OR scope = :scope) {clause}"
+    count = f"SELECT count(*) FROM sessions WHERE (:scope IS NULL OR scope = :scope) {clause}"
     [(total,)] = db.execute(count, {"scope": scope, **values})
     order = f"ORDER BY last_time_ms DESC, id {page(offset, limit)}"
     return SessionList(total, select_sessions(db, scope, f"{clause} {order}", **values))
