@@ -49,3 +49,11 @@ def search(tmp_path, data_dir):
             return memory.search(query, **options)
 
         yield search
+
+
+@pytest.fixture
+def machines(tmp_path, monkeypatch):
+    """Two machines, each with a DSH home and a clone of the same empty repository."""
+    from support.machines import two_machines
+
+    return two_machines(tmp_path, monkeypatch)
