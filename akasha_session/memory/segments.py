@@ -7,20 +7,17 @@ from attrs import fields, frozen
 
 from akasha_session.errors import InvalidInput
 from akasha_session.memory.bodies import unpack
+from akasha_session.memory.event_column import EVENT
 from akasha_session.memory.search.filters import Filters
 from akasha_session.memory.sessions import page
 
 #: Past every ordinal.
 END = 2**62
-# A call without a result, and a summary without a checkpoint, never reached the surface.
-_SELECT = """
-    SELECT g.ordinal, g.seq, g.turn, g.step, g.time_ms, g.kind,
-           coalesce(e.type, CASE g.kind WHEN 'intent' THEN 'user/message' WHEN 'action' THEN 'tool/call'
-                            WHEN 'summary' THEN 'compaction/summary' ELSE 'assistant/message' END) AS event,
+_SELECT = f"""
+    SELECT g.ordinal, g.seq, g.turn, g.step, g.time_ms, g.kind, {EVENT},
            t.body AS text, g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome, g.exit_code, g.files,
            g.inherited
     FROM segments g INDEXED BY segments_by_ordinal CROSS JOIN texts t ON t.id = g.text
-    LEFT JOIN entries e ON e.session = g.session AND e.arrival = g.entry
     WHERE g.session = ? AND g.ordinal >= ? AND g.ordinal < ? AND (?4 = '' OR instr(?4, g.kind))
 """
 

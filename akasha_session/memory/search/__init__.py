@@ -5,6 +5,7 @@ import sys
 from itertools import chain, islice
 
 from akasha_session.errors import InvalidInput
+from akasha_session.memory.event_column import EVENT
 from akasha_session.memory.search.filters import KINDS, Filters
 from akasha_session.memory.search.placements import Placement, Sieve
 from akasha_session.memory.search.postings import read_body
@@ -19,9 +20,9 @@ __all__ = ["KINDS", "Filters", "Hit", "LeftOut", "SearchResult", "search"]
 # How many candidates are ranked does not depend on the page, so that pages never overlap.
 _RANKED_PER_WORD = 100
 _MOST_RANKED = 400
-_DETAILS = """
+_DETAILS = f"""
     SELECT s.id AS session, s.scope, s.title, s.project, g.seq, g.kind, g.turn, g.step, g.time_ms,
-           g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome
+           g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome, {EVENT}
     FROM segments g JOIN sessions s ON s.key = g.session WHERE g.text = ? AND g.session = ?
 """
 

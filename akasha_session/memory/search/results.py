@@ -11,6 +11,7 @@ class Hit:
     scope: str
     seq: int
     kind: str
+    event: str  # the type of the row at `seq`
     snippet: str
     highlights: tuple[tuple[int, int], ...]  # start and end of each match in the snippet
     score: float  # comparable within one search only

@@ -17,15 +17,6 @@ from akasha_session.servers.sync import Sync
 
 Reply = dict[str, object]
 
-# A summary stands at its checkpoint, which is a user's message.
-_EVENT_OF_KIND = {
-    "intent": "user/message",
-    "conclusion": "assistant/message",
-    "process": "assistant/message",
-    "action": "tool/result",
-    "summary": "user/message",
-}
-
 
 class Call(NamedTuple):
     """One request's parameters, and what its op works with."""
@@ -145,14 +136,12 @@ def session_row(session: Session) -> Reply:
 
 def segment_row(segment: Segment) -> Reply:
     """Describe a segment, all but its text."""
-    return _placed(segment) | {"kind": segment.event, "exit_code": segment.exit_code, "files": segment.files}
+    return _placed(segment) | {"exit_code": segment.exit_code, "files": segment.files}
 
 
 def _hit_row(hit: Hit, rank: int) -> Reply:
     whose = {"session_id": hit.session, "scope": hit.scope, "title": hit.title, "project": hit.project}
-    event = "tool/call" if hit.outcome == "pending" else _EVENT_OF_KIND[hit.kind]
-    match = {"kind": event, "rank": rank, "snippet": hit.snippet, "highlights": hit.highlights}
-    return whose | _placed(hit) | match
+    return whose | _placed(hit) | {"rank": rank, "snippet": hit.snippet, "highlights": hit.highlights}
 
 
 def _placed(item: Segment | Hit) -> Reply:
@@ -160,6 +149,7 @@ def _placed(item: Segment | Hit) -> Reply:
         "seq": item.seq,
         "turn": item.turn,
         "step": item.step,
+        "kind": item.event,
         "segment": item.kind,
         "time": item.time_ms,
         "on_surface": item.on_surface,
