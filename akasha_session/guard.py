@@ -7,6 +7,7 @@ from typing import Any
 
 import pluggy
 
+from akasha_hookspecs import SessionEvent
 from akasha_session.signals import Signals
 
 Function = Callable[..., Any]
@@ -30,16 +31,23 @@ class GuardedPlugin:
 
 
 def _report(signals: Signals, source: str, error: Exception, event: object) -> None:
-    signals.report_failure(source, error, getattr(event, "session", ""), getattr(event, "scope", ""))
+    signals.report_failure(
+        source, error, str(getattr(event, "session", "")), str(getattr(event, "scope", ""))
+    )
 
 
 def _guard(function: Function, report: Report) -> Function:
     # No hook has more than one argument.
     def guarded(argument: Any = None) -> Any:
         try:
-            if argument is None:
-                return function()
-            return function(argument) if getattr(argument, "session", True) else None
+            if isinstance(argument, SessionEvent):
+                if not argument.session:
+                    return None
+                if not (isinstance(argument.session, str) and isinstance(argument.scope, str)):
+                    raise TypeError(
+                        f"session {argument.session!r} and scope {argument.scope!r} must be strings"
+                    )
+            return function() if argument is None else function(argument)
         except Exception as error:
             report(error, argument)
             return None

@@ -119,9 +119,10 @@ class Akasha:
     def _register(self, plugin: object) -> None:
         guarded = GuardedPlugin(plugin, self._manager, self.signals)
         try:
-            self._manager.register(guarded)
+            self._manager.register(guarded, f"{guarded.name}#{len(self.plugins)}")
         except Exception:
-            self._manager.unregister(guarded)
+            if self._manager.is_registered(guarded):  # older pluggy keeps the hooks that were valid
+                self._manager.unregister(guarded)
             raise
         self.plugins.append(guarded)
 

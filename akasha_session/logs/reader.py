@@ -126,12 +126,12 @@ def read_rows(path: Path | str) -> Iterator[Row]:
 
 
 def read_header(path: Path | str) -> Header | None:
-    """Read a log's header, or make one up from its folder; None if nothing is readable yet."""
+    """Read a log's header, or make one up from its folder; None if its first write is still under way."""
     with open_log(path) as file:
         reader = LogReader(file)
-        for rows in reader:
-            if rows or reader.header:
-                header = reader.header or Header(created_at=rows[0].time)
-                header.id = header.id or session_id(Path(path).parent.name)
-                return header
-    return None
+        rows = next((rows for rows in reader if rows or reader.header), [])
+    if not (reader.header or rows or reader.parse_fails or reader.corrupt_end):
+        return None
+    header = reader.header or Header(created_at=rows[0].time if rows else 0)
+    header.id = header.id or session_id(Path(path).parent.name)
+    return header

@@ -1,10 +1,10 @@
-"""How a text is kept in `texts.body`: as it is if short, else as a zstd frame, which halves the index."""
+"""How a text is kept in `texts.body`: as it is if short, else as a zstd frame."""
 
 import sqlite3
 
 import zstandard
 
-_PLAIN_BYTES = 256
+_PLAIN_BYTES = 800  # shorter texts shrink little for the time that it takes
 
 
 class Packer:

@@ -2,8 +2,9 @@
 
 import json
 import math
+import sqlite3
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from akasha_session.logs.locate import Root, log_in
@@ -11,10 +12,8 @@ from akasha_session.memory.forgetting import Tombstones
 from akasha_session.memory.injected import INJECTED_BLOCKS, BlockCutter
 from akasha_session.memory.plan import Job, Known, Plan, known_sessions, make_plan
 from akasha_session.memory.removal import drop_session
-from akasha_session.memory.report import IndexReport, Progress
+from akasha_session.memory.report import IndexReport, OnProgress
 from akasha_session.memory.store import Store, StoreReset
-
-OnProgress = Callable[[Progress], object]
 
 
 class Indexer:
@@ -42,12 +41,13 @@ class Indexer:
     ) -> IndexReport:
         """Index everything, or `only` the session with this scope and id."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        tell = progress or (lambda _: None)
 
         def attempt() -> IndexReport:
             report = IndexReport()
-            jobs = [job for root in self.roots for job in self._prepare(root, only, set_aside, report)]
+            jobs = [job for root in self.roots for job in self._prepare(root, only, set_aside, report, tell)]
             if jobs:
-                self._ingest(jobs, report, deadline, progress or (lambda _: None))
+                self._ingest(jobs, report, deadline, tell)
             return report
 
         try:
@@ -58,11 +58,17 @@ class Indexer:
             return report
 
     def _prepare(
-        self, root: Root, only: tuple[str, str] | None, set_aside: Collection[str], report: IndexReport
+        self,
+        root: Root,
+        only: tuple[str, str] | None,
+        set_aside: Collection[str],
+        report: IndexReport,
+        progress: OnProgress,
     ) -> list[Job]:
         # Read before the scan, so that a session which another process adds meanwhile is not taken for gone.
         with self._store.read() as db:
             known = known_sessions(db, root, only)
+            report.store_id = _setting(db, "store_id") or ""
         if only:
             log = root.find(*only) or (log_in(Path(known[0].path).parent) if known else None)
             logs, scan_errors = [log] if log else [], []
@@ -71,7 +77,7 @@ class Indexer:
             logs, scan_errors = scan.logs, scan.errors
         report.errors += scan_errors
         logs = [log for log in logs if log.path not in set_aside]
-        plan = make_plan(root, logs, known, self._tombstones, report)
+        plan = make_plan(root, logs, known, self._tombstones, report, progress)
         may_prune = not only and not scan_errors and root.sessions.is_dir()
         plan.gone = [session for session in plan.gone if may_prune and _is_gone(root, session, set_aside)]
         self._tidy(plan)
@@ -100,8 +106,8 @@ class Indexer:
     def blocks_in_force(self) -> Sequence[str]:
         """Keep a host's own list in the index, so that a command run beside it cuts the same blocks."""
         with self._store.read() as db:
-            row = db.execute("SELECT value FROM settings WHERE name = 'injected_blocks'").fetchone()
-        stored = json.loads(row[0]) if row else list(INJECTED_BLOCKS)
+            saved = _setting(db, "injected_blocks")
+        stored = json.loads(saved) if saved else list(INJECTED_BLOCKS)
         if self._injected_blocks is None or list(self._injected_blocks) == stored:
             return list(stored)
         with self._store.write() as db:
@@ -109,6 +115,12 @@ class Indexer:
                 "REPLACE INTO settings VALUES ('injected_blocks', ?)", (json.dumps(self._injected_blocks),)
             )
         return self._injected_blocks
+
+
+def _setting(db: sqlite3.Connection, name: str) -> str | None:
+    return next(
+        (value for (value,) in db.execute("SELECT value FROM settings WHERE name = ?", (name,))), None
+    )
 
 
 def _is_gone(root: Root, session: Known, set_aside: Collection[str]) -> bool:

@@ -4,7 +4,7 @@ This thread decodes and projects one batch while another has SQLite write the la
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
@@ -19,7 +19,7 @@ from akasha_session.memory.injected import BlockCutter
 from akasha_session.memory.plan import Job
 from akasha_session.memory.projection import Projection
 from akasha_session.memory.records import Cursor, Update
-from akasha_session.memory.report import IndexReport, Progress
+from akasha_session.memory.report import IndexReport, OnProgress, Progress
 from akasha_session.memory.segmenter import Segmenter
 from akasha_session.memory.store import Store
 from akasha_session.memory.writer import Written, write_updates
@@ -43,7 +43,7 @@ class Ingest:
         self._writing: Future[Written] | None = None
         self._overtaken: set[str] = set()
 
-    def run(self, jobs: Sequence[Job], deadline: float, progress: Callable[[Progress], object]) -> list[Job]:
+    def run(self, jobs: Sequence[Job], deadline: float, progress: OnProgress) -> list[Job]:
         """Index the logs, and return those that another process changed in the store meanwhile."""
         with ThreadPoolExecutor(1, "akasha-store") as writer:
             for update in self._updates(jobs, progress):
@@ -60,7 +60,7 @@ class Ingest:
             self._count(self._write(self._batch))
         return [job for job in jobs if job.log.path in self._overtaken]
 
-    def _updates(self, jobs: Sequence[Job], progress: Callable[[Progress], object]) -> Iterator[Update]:
+    def _updates(self, jobs: Sequence[Job], progress: OnProgress) -> Iterator[Update]:
         done, total = 0, sum(job.log.size for job in jobs)
         for job in jobs:
             progress(Progress(job.log.path, done, total))

@@ -10,7 +10,7 @@ from attrs import Factory, define
 from akasha_session.logs.locate import LogFile, Root
 from akasha_session.logs.names import parse_log_name
 from akasha_session.memory.forgetting import Tombstones
-from akasha_session.memory.report import IndexReport
+from akasha_session.memory.report import IndexReport, OnProgress, Progress
 
 if TYPE_CHECKING:
     from akasha_session.logs.rows import Header
@@ -59,6 +59,7 @@ def make_plan(
     known: Collection[Known],
     tombstones: Tombstones,
     report: IndexReport,
+    progress: OnProgress,
 ) -> Plan:
     """Sort logs into unchanged and to be read. Only the latter are opened."""
     by_path = {session.path: session for session in known}
@@ -70,6 +71,7 @@ def make_plan(
         if session and (session.size, session.mtime_ns) == (log.size, log.mtime_ns):
             identity = session.scope, session.id
         else:
+            progress(Progress(log.path, 0, 0))
             try:
                 header = _read_header(log)
             except OSError as error:

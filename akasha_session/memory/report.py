@@ -1,16 +1,20 @@
 """What a run of the indexer did."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from attrs import Factory, define
 
 
 class Progress(NamedTuple):
-    """The log now being read, and the bytes done and to do over all changed logs."""
+    """The log now being read, and the bytes done and to do over all changed logs, once known."""
 
     path: str
     done: int
     total: int
+
+
+OnProgress = Callable[[Progress], object]
 
 
 @define(kw_only=True)
@@ -27,6 +31,7 @@ class IndexReport:
     warnings: list[str] = Factory(list)
     errors: list[str] = Factory(list)  # logs and folders that could not be read
     complete: bool = True  # false if time ran out
+    store_id: str = ""  # differs once the index has been deleted and made anew
 
     def warn(self, message: str) -> None:
         if message not in self.warnings:

@@ -34,11 +34,12 @@ CREATE TABLE cursors (
     state BLOB NOT NULL
 );
 
--- The host's settings that other programs must index by too.
+-- This file's identity, and the host's settings that other programs must index by too.
 CREATE TABLE settings (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
 );
+INSERT INTO settings VALUES ('store_id', hex(randomblob(8)));
 
 -- Redacted text, stored once however many forks hold it.
 CREATE TABLE texts (

@@ -14,7 +14,8 @@ from akasha_session.logs.surface import replaced_span
 from akasha_session.memory.records import Arc, Entry, Segment, Text, Turn, Update
 from akasha_session.memory.removal import drop_segments, drop_session, elect_owners
 
-_MAX_PARAMETERS = 32_000
+# FTS5 writes out a segment after each statement, so it gets all that the limit on parameters allows.
+_WORD_ROWS = 16_000
 _SEGMENT_COLUMNS = ("text", "session", "inherited", *Segment.__struct_fields__[:-1])
 _ENTRY_COLUMNS = ("session", "arrival", "seq", "type", "tokens", "position", "removed_tokens")
 
@@ -91,7 +92,7 @@ def _write_texts(db: sqlite3.Connection, texts: list[tuple[int, Text]], written:
     _insert(db, "INSERT INTO texts", ("id", "digest", "body"), bodies)
     # A message that one log holds twice keeps its first place.
     _insert(db, "INSERT OR IGNORE INTO segments", _SEGMENT_COLUMNS, segments)
-    _insert(db, "INSERT INTO words", ("rowid", "terms"), words)
+    _insert(db, "INSERT INTO words", ("rowid", "terms"), words, _WORD_ROWS)
     db.executemany("UPDATE sessions SET segment_count = segment_count + ?2 WHERE key = ?1", added.items())
     if shared:
         elect_owners(db, shared)
@@ -124,10 +125,13 @@ def _write_entries(db: sqlite3.Connection, key: int, entries: list[Entry]) -> No
 
 
 def _insert(
-    db: sqlite3.Connection, verb: str, columns: Sequence[str], rows: Sequence[Sequence[object]]
+    db: sqlite3.Connection,
+    verb: str,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    size: int = 128,
 ) -> None:
     """Insert many rows a statement: `executemany` would wait for the GIL after each one."""
-    size = _MAX_PARAMETERS // len(columns)
     one_row = f"({','.join('?' * len(columns))})"
     for start in range(0, len(rows), size):
         part = rows[start : start + size]

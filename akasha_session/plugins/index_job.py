@@ -4,8 +4,7 @@ from attrs import field, frozen
 
 from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.memory.api import Memory
-from akasha_session.memory.indexer import OnProgress
-from akasha_session.memory.report import IndexReport
+from akasha_session.memory.report import IndexReport, OnProgress
 from akasha_session.memory.sessions import Totals
 from akasha_session.signals import describe
 

@@ -95,20 +95,22 @@ class Journal:
         self._background.stop(0)
         self.flush()
 
-    def flush(self) -> dict[SessionKey, OSError]:
-        """Write all that waits, and return the sessions whose events must go on waiting."""
+    def flush(self) -> dict[SessionKey, Exception]:
+        """Write all that waits, and return the sessions for which that failed."""
         with self._writing:
             while self._incoming:
                 waiting = self._incoming.popleft()
                 self._unwritten.setdefault((waiting.event.scope, waiting.event.session), []).append(waiting)
-            failures = {}
+            failures: dict[SessionKey, Exception] = {}
             for key in list(self._unwritten):
                 try:
                     self._write(key, self._unwritten[key])
                 except OSError as error:
                     failures[key] = error
-                else:
-                    self._written_chars += sum(waiting.weight for waiting in self._unwritten.pop(key))
+                    continue
+                except Exception as error:  # a malformed event, which no retry would mend
+                    failures[key] = error
+                self._written_chars += sum(waiting.weight for waiting in self._unwritten.pop(key))
         for (scope, session), failure in failures.items():
             self._signals.report_failure("Journal", failure, session, scope)
         return failures

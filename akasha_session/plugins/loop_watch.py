@@ -1,5 +1,6 @@
 """Watch streams, tool calls and whole turns for loops."""
 
+from collections import deque
 from typing import get_args
 
 from attrs import Factory, define
@@ -30,6 +31,7 @@ from akasha_session.watch.turn import TurnWatch
 _STREAMS: dict[str, Stream] = {name: name for name in get_args(Stream)}
 _MAX_PROBES = 8
 _MAX_OPEN_TURNS = 512
+_FULL_SIZED_TURNS = 32
 _MAX_OPEN_STREAMS = 32  # of one turn
 
 
@@ -51,15 +53,19 @@ class _Turn:
     reported: set[str] = Factory(set)
     checked: bool = False
 
+    def shrink(self) -> None:
+        self.whole.shrink()
+        for detector in list(self.streams.values()):
+            detector.shrink()
+
 
 class LoopWatch:
     def __init__(self, settings: Settings, signals: Signals) -> None:
         self._settings = settings
         self._signals = signals
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
-        self._turns: Recent[SessionKey, _Turn] = Recent(
-            lambda: _Turn(_Session(), TurnWatch(settings.sensitivity)), _MAX_OPEN_TURNS
-        )
+        self._turns: Recent[SessionKey, _Turn] = Recent(self._new_turn, _MAX_OPEN_TURNS)
+        self._newest: deque[_Turn] = deque(maxlen=_FULL_SIZED_TURNS)
 
     @hookimpl
     def akasha_turn_start(self, event: TurnStart) -> None:
@@ -118,6 +124,7 @@ class LoopWatch:
     def akasha_turn_end(self, event: TurnEnd) -> None:
         if turn := self._turns.pop((event.scope, event.session), None):
             self._check_whole(event, turn)
+            turn.shrink()
 
     @hookimpl
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
@@ -131,6 +138,14 @@ class LoopWatch:
             del self._turns[key]
         turn = self._turns.use(key)
         turn.session, turn.number = self._sessions.use(key), number or turn.number
+        return turn
+
+    def _new_turn(self) -> _Turn:
+        """Make room by shrinking an older turn: one that is still open may well have been abandoned."""
+        if len(self._newest) == _FULL_SIZED_TURNS:
+            self._newest[0].shrink()
+        turn = _Turn(_Session(), TurnWatch(self._settings.sensitivity))
+        self._newest.append(turn)
         return turn
 
     def _open_stream(self, turn: _Turn, key: tuple[str, int, str]) -> LoopDetector:

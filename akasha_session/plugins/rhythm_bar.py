@@ -30,7 +30,7 @@ class RhythmBar:
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
         self._totals: Recent[str, Totals | None] = Recent(lambda: None)
         signals.subscribe(self._on_density, "density")
-        signals.subscribe(self._on_index, "session-index", "session-index-skip")
+        signals.subscribe(self._on_index, "session-index", "session-index-skip", "session-totals")
         signals.subscribe(self._on_compaction, "session-compact")
         if settings.on_loop != "observe":
             signals.subscribe(self._on_loop, "loop-watch")

@@ -40,6 +40,7 @@ class IndexScheduler:
         self._inline = settings.index_mode == "inline"
         self._background = Background("akasha-index", self._run_due, signals.report_failure)
         self._counted_scopes: Recent[str, bool] = Recent(bool)
+        self._store_id = ""
         self._reset()
         after_fork(self._reset)
         self._queue.add(Job(EVERYTHING, "start", now := clock.monotonic(), now))
@@ -156,6 +157,10 @@ class IndexScheduler:
         with self._changed:
             job.queued = job.due = self._clock.monotonic()
             job.host_ms = 0
+            if reply.report and reply.report.store_id != self._store_id:
+                if self._store_id and job.key != EVERYTHING:
+                    self._queue.add(Job(EVERYTHING, "rebuild", job.due, job.due))
+                self._store_id = reply.report.store_id
             if verdict == "failed":
                 self._queue.back_off(job, job.due + max(self._settings.backoff_seconds, _MIN_BACKOFF_SECONDS))
             elif verdict == "unfinished":

@@ -2,8 +2,6 @@
 
 import re
 
-SECRET_NAMES = ("key", "token", "secret", "passw", "密码")
-
 _ASSIGNMENT = re.compile(
     rb"(?i)(?P<ending>key|token|secret|passw(?:or)?d|" + "密码".encode() + rb")(?:"
     rb"""(?:\\{0,3}["'])?\]?(?:: ?(?:str|string)(?= ?=))?"""

@@ -4,23 +4,24 @@ Each rule is tried only where its anchor occurs, and none rescans what it has pa
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from akasha_session.redaction.assignments import SECRET_NAMES, assigned_secret, is_secret_literal
+from akasha_session.redaction.assignments import assigned_secret, is_secret_literal
 
 MARK = "[redacted]"
 
 Span = tuple[int, int]
 Rule = Callable[[bytes, int], Span | None]
 
-# Not inside a word, though an escaped newline may stand before.
-_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+# Not inside a word, though a JSON escape may stand before.
+_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4}))"
 _KEY_FENCE = re.compile(rb"-----(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?(?:-----)?")
 _KEY_TO_END = re.compile(rb"(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----")
 # Runs of base64, with line ends, escapes, line numbers or armour headers between them.
 _KEY_BODY = re.compile(rb"(?:.{0,80}?[A-Za-z0-9+/=]{24,}+)*+(?:(?:\s|\\[nr])+[A-Za-z0-9+/=]+\Z)?", re.DOTALL)
 _MAX_KEY_BYTES = 1 << 14
+_SHORTEST_SECRET = len("secret=x")
 
 
 def _pattern(source: bytes) -> Rule:
@@ -50,40 +51,52 @@ def _private_key(data: bytes, at: int) -> Span | None:
 
 
 _CREDENTIAL = rb"[\w.~+/=:-]"
-_RULES: dict[bytes, Rule] = {
-    b"-----begin ": _private_key,
-    b"-----end ": _private_key,
-    b"eyj": _pattern(rb"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{6,}+\.[\w-]{2,}+(?:\.[\w-]*+)*+"),
-    b"sk-": _pattern(_START + rb"sk-(?![a-z]{1,12}(?:-[a-z]{1,12}){1,8}(?![\w-]))[\w-]{16,}"),
-    b"akia": _pattern(_START + rb"AKIA[A-Z0-9]{16,}"),
-    b"ghp_": _pattern(_START + rb"ghp_\w{16,}"),
-    b"gho_": _pattern(_START + rb"gho_\w{16,}"),
-    b"ghs_": _pattern(_START + rb"ghs_\w{16,}"),
-    b"github_pat_": _pattern(rb"github_pat_\w{16,}"),
-    b"xox": _pattern(_START + rb"xox[a-z]-[\w-]{8,}"),
-    b"npm_": _pattern(_START + rb"npm_[A-Za-z0-9]{20,}"),
-    b"hf_": _pattern(_START + rb"hf_[A-Za-z0-9]{20,}"),
-    b"glpat-": _pattern(rb"glpat-[\w.-]{15,}[\w-]"),
-    b"authorization": _pattern(
-        rb"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}f?\\?["']?(?:"""
-        rb"(?:digest|oauth|aws4[\w-]{0,20}) +([^\r\n]+)"
-        rb"|(?:bearer|basic|token|bot|apikey|negotiate) +(" + _CREDENTIAL + rb"+)"
-        rb"|(?:[\w-]{1,20} +)?(?![a-z._]{1,24}(?![\w.~+/=-]))(" + _CREDENTIAL + rb"{8,}))"
-    ),
-    b"bearer ": _pattern(rb"(?i)bearer +(?![a-z-]{1,24}(?![\w~+/=-]))(" + _CREDENTIAL + rb"{16,})"),
-    b"://": _pattern(
-        rb"""://(?:([^\s/:"'<>]{0,128}:(?!\d{1,5}[/?#,)\]])[^\s"'<>@]{1,256}(?:@[^\s/"'<>@]{1,64}){0,3})"""
-        rb"|([\w%-]{20,256}))@"
-    ),
-    **{name.encode(): assigned_secret for name in SECRET_NAMES},
-}
+_UNDERSCORED_TOKEN = _pattern(_START + rb"(?:(?:gh[pousr]|github_pat)_\w{16,}|(?:npm|hf)_[A-Za-z0-9]{20,})")
+_HYPHENATED_TOKEN = _pattern(
+    _START + rb"(?:sk-(?![a-z]{1,12}(?:-[a-z]{1,12}){1,8}(?![\w-]))[\w-]{16,}"
+    rb"|xox[a-z]-[\w-]{8,}|glpat-[\w.-]{15,}[\w-])"
+)
+_AWS_KEY = _pattern(_START + rb"AKIA[A-Z0-9]{16,}")
+_JWT = _pattern(rb"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{6,}+\.[\w-]{2,}+(?:\.[\w-]*+)*+")
+_AUTHORIZATION = _pattern(
+    rb"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}f?\\?["']?(?:"""
+    rb"(?:digest|oauth|aws4[\w-]{0,20}) +([^\r\n]+)"
+    rb"|(?:bearer|basic|token|bot|apikey|negotiate) +(" + _CREDENTIAL + rb"+)"
+    rb"|(?:[\w-]{1,20} +)?(?![a-z._]{1,24}(?![\w.~+/=-]))(" + _CREDENTIAL + rb"{8,}))"
+)
+_BEARER = _pattern(rb"(?i)bearer +(?![a-z-]{1,24}(?![\w~+/=-]))(" + _CREDENTIAL + rb"{16,})")
+_URL_CREDENTIALS = _pattern(
+    rb"""://(?:([^\s/:"'<>]{0,128}:(?!\d{1,5}[/?#,)\]])[^\s"'<>@]{1,256}(?:@[^\s/"'<>@]{1,64}){0,3})"""
+    rb"|([\w%-]{20,256}))@"
+)
+
+# Anchors are sought in the lower-cased text. Each opens with its rarest character, which is all that the
+# engine looks at until it finds one, and looks back from there; its rule starts at the group, if any.
+_ANCHORS: list[tuple[bytes, Rule]] = [
+    (rb"_(?:(?<=(gh.|npm)_)|(?<=(hf)_)|(?<=(github_pat)_))", _UNDERSCORED_TOKEN),
+    (rb"-(?:(?<=(sk)-)|(?<=(xox.)-)|(?<=(glpat)-))", _HYPHENATED_TOKEN),
+    (rb"k(?<=(a)k)ia", _AWS_KEY),
+    (rb"j(?<=(ey)j)", _JWT),
+    (rb"z(?<=(authori)z)", _AUTHORIZATION),
+    (rb"bearer ", _BEARER),
+    (rb"://", _URL_CREDENTIALS),
+    (rb"-----[be]", _private_key),
+    (rb"k(?:ey|(?<=(to)k)en)", assigned_secret),
+    (rb"cret(?<=(se)cret)", assigned_secret),
+    (rb"w(?<=(pass)w)", assigned_secret),
+    ("密码".encode(), assigned_secret),
+]
+_RULES = [(re.compile(anchor).search, rule) for anchor, rule in _ANCHORS]
 
 
 def redact(text: str) -> str:
     """Replace each secret with a mark. Call this before cutting a text, as half a secret is hard to tell."""
     data = text.encode(errors="replace")
+    spans = _secret_spans(data) if len(data) >= _SHORTEST_SECRET else []
+    if not spans and text.isascii():
+        return text
     kept, done = [], 0
-    for start, end in sorted(_secret_spans(data)):
+    for start, end in sorted(spans):
         if start >= done:
             kept.append(data[done:start])
         done = max(done, end)
@@ -101,12 +114,12 @@ def redact_value(value: Any, name: str = "") -> Any:
     return redact(value) if isinstance(value, str) else value
 
 
-def _secret_spans(data: bytes) -> Iterator[Span]:
-    find = data.lower().find
-    for anchor, rule in _RULES.items():
-        at = find(anchor)
-        while at >= 0:
-            if span := rule(data, at):
-                yield span
-                at = max(at, span[1] - 1)
-            at = find(anchor, at + 1)
+def _secret_spans(data: bytes) -> list[Span]:
+    spans, lowered = [], data.lower()
+    for find_anchor, rule in _RULES:
+        anchor = find_anchor(lowered)
+        while anchor:
+            span = rule(data, anchor.start(anchor.lastindex or 0))
+            spans += [span] if span else []
+            anchor = find_anchor(lowered, max(anchor.end(), span[1] if span else 0))
+    return spans

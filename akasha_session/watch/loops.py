@@ -84,6 +84,10 @@ class LoopDetector:
         self._search_at = 0
         return self._check_rest()
 
+    def shrink(self) -> None:
+        """Free the compressor, which is most of the memory. If more text comes, it is rebuilt."""
+        self._novelty = None
+
     def _drain(self) -> LoopHit | None:
         if self._messages is None:
             hit = self._check_blocks()
@@ -146,16 +150,17 @@ class LoopDetector:
         return self._report("punct", span, typical_period(text)) if runaway else None
 
     def _stale_after(self, block: str) -> int:
-        if self._novelty is None:
+        novelty = self._novelty
+        if novelty is None:
             if self._window.end <= _YOUNG:
                 return self._window.end
-            self._novelty = Novelty(window_log=self._reach.compressor_window_log)
+            novelty = self._novelty = Novelty(window_log=self._reach.compressor_window_log)
             text = self._window.tail(self._window.end)
             for start in range(0, len(text), self._reach.block):
-                self._novelty.add(text[start : start + self._reach.block])
+                novelty.add(text[start : start + self._reach.block])
         else:
-            self._novelty.add(block)
-        return self._novelty.stale
+            novelty.add(block)
+        return novelty.stale
 
     def _judge(self, repeat: Repeat) -> LoopHit | None:
         """Report a repeat that has gone on too long, or come back at the moment when it will have."""

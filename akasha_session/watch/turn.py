@@ -39,6 +39,10 @@ class TurnWatch:
         self._tools = self._tools or ToolLoopDetector(sensitivity=self._sensitivity)
         return self._tools.feed(*call, text, is_error)
 
+    def shrink(self) -> None:
+        for detector in list(self._detectors.values()):
+            detector.shrink()
+
     def finish(self) -> dict[Stream, LoopHit]:
         """Give the first loop of each stream that had one."""
         for stream, detector in self._detectors.items():

@@ -14,7 +14,7 @@ from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.hosts.dsh.translate import dispatch, dispatch_row
 from akasha_session.logs import surface
 from akasha_session.logs.decode import loads, salvage
-from akasha_session.logs.reader import LogReader, open_log, read_header
+from akasha_session.logs.reader import LogReader, open_log, read_header, read_rows
 from akasha_session.logs.rows import Row, text_of
 from akasha_session.testing.stub_host import StubHost
 
@@ -98,7 +98,7 @@ class Replay:
                     self.unreadable += 1
 
     def _log_events(self, path: Path) -> Iterator[Message]:
-        if not (header := read_header(path)):
+        if not (header := read_header(path)) or next(read_rows(path), None) is None:
             return
         session = {"sessionId": header.id}
         yield {**session, "on": "session/created", "cwd": header.cwd, "at": header.created_at}

@@ -1,0 +1,95 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from akasha_hookspecs import CompactionEnd, SessionStart, UserMessage
+from akasha_session import Memory
+from akasha_session.logs.reader import read_rows
+from akasha_session.testing import StubHost
+from support.stores import bodies
+
+
+def journal_of(data_dir):
+    [path] = (data_dir / "journal").rglob("*.zstd")
+    return path
+
+
+def test_a_restarted_host_continues_the_same_sound_log(data_dir):
+    for prompt in ("before", "after"):
+        with StubHost(data_dir) as host:
+            host.akasha.hook.akasha_session_start(event=SessionStart(session="stub", cwd="/srv/shop"))
+            host.turn(prompt, "reply", tools=[("bash", {"command": "ls"}, "files")])
+            host.compact()
+    rows = list(read_rows(journal_of(data_dir)))
+    assert [row.seq for row in rows] == list(range(len(rows)))
+    with Memory(data_dir) as memory:
+        session = memory.session("stub")
+        assert (session.turn_count, session.project, session.version) == (2, "/srv/shop", 4)
+        assert memory.check().ok
+        assert memory.stats().folded == 7
+
+
+def test_two_hosts_may_take_turns_in_one_session(data_dir):
+    with StubHost(data_dir) as first, StubHost(data_dir) as second:
+        for number, host in enumerate([first, second, first, second]):
+            host.turn(f"question {number}")
+    rows = list(read_rows(journal_of(data_dir)))
+    assert [row.data.turn for row in rows if row.type == "turn/end"] == [1, 2, 3, 4]
+    assert [row.seq for row in rows] == list(range(len(rows)))
+
+
+def test_a_journal_torn_by_a_crash_goes_on(data_dir):
+    with StubHost(data_dir) as host:
+        host.turn("before")
+    with journal_of(data_dir).open("ab") as file:
+        file.write(journal_of(data_dir).read_bytes()[:30])
+    with StubHost(data_dir) as host:
+        host.turn("after")
+    assert bodies(data_dir) == ["before", "after"]
+
+
+def test_a_compaction_folds_all_but_what_it_kept(stub_host):
+    stub_host.turn("old topic", "old topic answered")
+    stub_host.turn("new topic", "new topic answered")
+    stub_host.akasha.hook.akasha_compaction_end(event=CompactionEnd(session="stub", summary="Gist.", kept=2))
+    folded = stub_host.akasha.memory.search("topic", folded=True).hits
+    assert sorted(hit.snippet for hit in folded) == ["old topic", "old topic answered"]
+
+
+def test_scopes_with_the_same_session_id_stay_apart(stub_host):
+    stub_host.turn("a plan of north", scope="north")
+    stub_host.turn("a plan of south", "and a reply", scope="south")
+    for scope, segments in [("north", 1), ("south", 2)]:
+        hits = stub_host.akasha.memory_for(scope).search("plan").hits
+        assert [hit.snippet for hit in hits] == [f"a plan of {scope}"]
+        assert f"{segments}+ segments in 1+" in stub_host.context(scope=scope)
+    assert (stub_host.context(), stub_host.akasha.memory_for().search("plan").hits) == ("", [])
+
+
+def test_forgetting_a_scope_removes_its_journal_and_lets_it_start_again(stub_host):
+    data_dir = stub_host.akasha.settings.data_dir
+    stub_host.turn("zanzibar", scope="leaver")
+    stub_host.turn("harmless", scope="stayer")
+    stub_host.akasha.memory.forget(scope="leaver")
+    assert journal_of(data_dir) and bodies(data_dir) == ["harmless"]
+    stub_host.turn("a fresh start", scope="leaver")
+    stub_host.tick(30)
+    assert bodies(data_dir) == ["harmless", "a fresh start"]
+
+
+@given(session=st.text(min_size=1) | st.sampled_from(["..", "../../x", "CON", "x" * 5000]), scope=st.text())
+def test_any_id_is_stored_whole_and_never_used_as_a_path(tmp_path_factory, session, scope):
+    data_dir = tmp_path_factory.mktemp("data")
+    with StubHost(data_dir) as host:
+        host.turn("hello", session=session, scope=scope)
+        assert host.akasha.memory_for(scope).search("hello").hits[0].session == session
+        assert host.observed("session-index-error") == []
+    assert len(journal_of(data_dir).relative_to(data_dir).parts) == 4
+
+
+@pytest.mark.parametrize("bad", [{"text": None}, {"text": "x", "session": 7}, {"text": "x", "scope": 7}])
+def test_one_malformed_event_costs_no_other(stub_host, bad):
+    stub_host.akasha.hook.akasha_user_message(event=UserMessage(**{"session": "stub"} | bad))
+    stub_host.turn("hello")
+    assert bodies(stub_host.akasha.settings.data_dir) == ["hello"]
+    assert len(stub_host.observed("plugin-error")) == 1

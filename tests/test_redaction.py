@@ -1,0 +1,173 @@
+import json
+
+import pytest
+import zstandard
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from akasha_session.cli import main
+from akasha_session.redaction import redact
+from akasha_session.testing import StubHost
+from support.logbook import Logbook
+from support.stores import bodies
+
+# Made up, and put together here so that no scanner takes them for real ones.
+CORE = "Zq7vK2mX9pL4wR8tB3nC6yH1"
+PEM = "\n".join(["MIIEvQIBADANBgkqhkiG9w0BAQEF" + CORE + "AASCBKcwggSj"] * 3)
+BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
+SECRETS = [
+    f"{BEGIN}\n{PEM}\n{END}",
+    f"{BEGIN}\n{PEM}",
+    f"{PEM}\n{END}",
+    f"1: {BEGIN}\n2: Proc-Type: 4,ENCRYPTED\n3: {PEM}",
+    json.dumps({"pem": f"{BEGIN}\n{PEM}\n{END}"}),
+    json.dumps(json.dumps({"pem": f"{BEGIN}\n{PEM}"})),
+    f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{CORE}",
+    *(
+        prefix + CORE
+        for prefix in ["sk-", "sk-ant-api03-", "ghp_", "ghu_", "github_pat_", "xoxb-12-", "xoxp-", "npm_", "hf_", "glpat-"]
+    ),
+    "AKIA" + CORE.upper()[:16],
+    json.dumps(f"line\nsk-{CORE}"),
+    f"密钥是sk-{CORE}。",
+    f"Authorization: Bearer {CORE}",
+    f'curl -H "authorization: Basic {CORE}==" localhost',
+    f'{{"Authorization": "{CORE}"}}',
+    f"postgres://admin:{CORE}@db/app",
+    f"redis://:p@{CORE}@db",
+    f"https://{CORE}@example.com/repo.git",
+    f"https://example.com/?page=2&access_token={CORE}",
+    f"export STRIPE_SECRET_KEY={CORE}",
+    f"apiKey = '{CORE}'",
+    f'API_TOKEN: str = "{CORE}"',
+    f"client_secret: {CORE}",
+    json.dumps(json.dumps({"password": f"two {CORE}"})),
+    f"deploy --token {CORE}",
+    f"密码：{CORE}",
+]
+INNOCENT = [
+    "token = next(lexer)",
+    "token = tokens[0]",
+    "key = value",
+    "sorted(rows, key=lambda row: row.time)",
+    "sorted(rows, key=operator.itemgetter(1))",
+    "def login(user: str, password: str) -> None:",
+    "connect(password=password, api_key=settings.api_key)",
+    "password = user_input",
+    'api_key = os.environ["API_KEY"]',
+    "API_KEY=$API_KEY",
+    "if token == expected_value123: pass",
+    '{"key": "created_at", "max_token": 4096, "password": ""}',
+    'sort_key = "created_at_2024"',
+    "private_key: /home/app/.ssh/id_rsa",
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "pip install scikit-learn sk-learn-contrib-extras task-management-system-2024",
+    "http://localhost:8080/users/@me and git@example.com:a/b.git and ssh://git@example.com",
+    "npm_config_cache hf_hub_download",
+    "Authorization: required",
+    "The key: keep it simple.",
+]
+
+
+def leaks(text):
+    return CORE[:16].lower() in text.lower()
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_a_secret_goes_and_its_surroundings_stay(secret):
+    result = redact(f"words before {secret}\n\nand a few words after")
+    assert not leaks(result)
+    assert result.startswith("words before") and result.endswith("after")
+    assert redact(result) == result
+
+
+@pytest.mark.parametrize(
+    "text", ["password=hunter2", "DB_PASSWORD=hunter", "my password: hunter please", "secret: 'hunter'"]
+)
+def test_a_weak_password_goes_too(text):
+    assert "hunter" not in redact(text)
+
+
+@pytest.mark.parametrize("text", INNOCENT)
+def test_ordinary_text_survives(text):
+    assert redact(text) == text
+
+
+@given(st.text(), st.sampled_from(SECRETS), st.text())
+def test_no_neighbouring_text_shields_a_secret(before, secret, after):
+    assert not leaks(redact(f"{before}\n{secret}\n{after}"))
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        "eyJ",
+        "eyJ-",
+        "sk-a-",
+        "key=",
+        "key ",
+        'token="',
+        "password: a(",
+        "://a:",
+        "://",
+        f"{BEGIN}\n",
+        END,
+        "bearer ",
+        "a_key",
+    ],
+)
+def test_awkward_text_does_not_stall(unit):
+    # A quadratic rule would need many minutes for this.
+    assert redact(unit * (400_000 // len(unit)) + "\n" * 200 + "the end").endswith("the end")
+
+
+def files_as_text(folder):
+    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
+        data = path.read_bytes()
+        if path.suffix == ".zstd":
+            data = zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read()
+        yield data.decode(errors="replace")
+
+
+def test_no_secret_reaches_the_journal_the_observations_or_the_index(data_dir):
+    class Failing:
+        from akasha_hookspecs import hookimpl
+
+        @hookimpl
+        def akasha_user_message(self, event):
+            raise ValueError(event.text)
+
+    with StubHost(data_dir, plugins=[Failing()]) as host:
+        for secret in SECRETS:
+            tools = [("bash", {"command": secret, "api_key": CORE, "nested": [{"note": secret}]}, secret)] * 6
+            host.turn(secret, f"Try {secret} again. " * 40, secret, tools=tools)
+            host.compact(summary=secret)
+        assert host.observed("loop-watch") and host.observed("plugin-error")
+    assert not any(map(leaks, [*files_as_text(data_dir), *bodies(data_dir), json.dumps(host.observations)]))
+
+
+def test_no_secret_in_a_hosts_log_reaches_the_index_or_a_reply(home, data_dir):
+    log = Logbook(home)
+    for secret in SECRETS:
+        log.start_turn()
+        log.user(f"{secret}\n\nmarker")
+        log.event("session/title", {"title": secret[:-3], "source": {"kind": "fallback"}})
+        log.assistant(f"{secret}\n\nmarker " * 30, secret)
+        log.tool("bash", {"command": secret, "password": CORE}, f"{'x ' * 390}{secret}\n[exit code: 1]")
+        log.event("todo/write", {"todos": [{"content": secret, "status": "pending"}]})
+        log.end_turn()
+    log.compact(2, 4, SECRETS[0])
+    commands = [
+        "search marker --limit 100",
+        "read s1 2",
+        "sessions",
+        "tree s1",
+        "transcript s1",
+        "surface s1",
+    ]
+    for command in [*commands, "scan", "tail s1 --turns 99", "facts s1", "handoff s1", "check"]:
+        arguments = [*command.split(), "--json", "--home", str(home), "--data-dir", str(data_dir)]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.stdout and not leaks(result.output), command
+    assert not any(map(leaks, [*files_as_text(data_dir), *bodies(data_dir)]))
