@@ -59,11 +59,6 @@ def patch(home):
 
 
 @pytest.fixture
-def data_dir(tmp_path):
-    return tmp_path / "data"
-
-
-@pytest.fixture
 def run(home, data_dir):
     def run(*arguments, status=0):
         result = CliRunner().invoke(main, [*arguments, "--home", str(home), "--data-dir", str(data_dir)])

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,7 +15,9 @@ from akasha_session import Memory
 from akasha_session.hosts.dsh import install, patch_file
 from akasha_session.hosts.dsh.doctor import examine
 from akasha_session.plugins.observation_log import read_observations
+from akasha_session.testing import StubHost
 from akasha_session.tools import TOOLS
+from support.processes import eventually
 from support.real_dsh import ScriptedModel, Step, offline_dsh
 
 LOOP = "Let me check the configuration file again to be sure. " * 150
@@ -57,14 +58,6 @@ def running(folder, **options):
         yield Live(dsh, model, folder / "home", folder / "data")
 
 
-def eventually(check):
-    deadline = time.monotonic() + 30
-    while not (result := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
-
-
 def answering(live):
     """Wait until the sidecar serves tools, which on a busy machine may be after DSH has started."""
     eventually(lambda: live.turn("warm-up") and SEARCH.tool in live.request.tools)
@@ -92,8 +85,9 @@ def live(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cancelling(tmp_path_factory):
-    """A host given a patch file, with settings."""
+    """A host given a patch file, whose settings win over those of the install in its home."""
     folder = tmp_path_factory.mktemp("patched")
+    installed(folder)
     with running(folder, patches=[patch_file(folder / "data", on_loop="cancel", language="zh")]) as live:
         yield answering(live)
 
@@ -226,6 +220,31 @@ def test_an_installed_plugins_text_stays_text_and_its_printing_harms_nothing(tmp
     ) as live:
         assert answering(live).turn("odd", "Half an emoji: \ud83d").finish_reason == "completed"
         assert text in live.request.text
+
+
+def test_the_bar_names_no_tool_that_dsh_refused(tmp_path):
+    (tmp_path / "rival.mjs").write_text("""
+        export const inject = ["tools"];
+        const output = { schema: { type: "string" }, render: () => [] };
+        export const apply = (ctx) =>
+          void ctx.tools.register({ name: "mcp__akasha__search", description: "", parameters: {}, output });
+    """)
+    (tmp_path / "rival.yml").write_text("- insert: [{id: rival, name: ./rival.mjs}]")
+    with running(tmp_path, patches=[tmp_path / "rival.yml", patch_file(tmp_path / "data")]) as live:
+        eventually(lambda: live.turn("rival") and "run akasha-session search" in live.request.text)
+        assert "DSH refused the tools" in live.doctor()["last failure"].detail
+
+
+def test_the_first_bar_counts_the_index_without_waiting_for_a_scan(tmp_path, home, data_dir):
+    with StubHost(data_dir=tmp_path / "stub") as host:
+        host.turn(user="Which zone?", text="We store timestamps in UTC.")
+    (tmp_path / "stub" / "journal").rename(home / "sessions" / "moved")
+    with Memory(data_dir, home) as memory:
+        memory.index()
+    with running(tmp_path, patches=[patch_file(data_dir)]) as live:
+        assert eventually(lambda: live.observed("session-totals"))[0]["sessions"] == 1
+        live.turn("new")
+        assert "in 1+ sessions" in live.request.text
 
 
 def test_the_example_runs():

@@ -13,8 +13,8 @@ from akasha_session.errors import AkashaError
 ROW_ID = "akasha"
 #: DSH resolves this against the patch file's folder.
 LOADER = "./akasha/loader.mjs"
-#: One line of JSON, which is at home in every style of YAML.
-ROW = json.dumps({"insert": [{"id": ROW_ID, "name": LOADER}]}).encode()
+# One line of JSON, which is at home in every style of YAML.
+_ROW = json.dumps({"insert": [{"id": ROW_ID, "name": LOADER}]}).encode()
 
 # One character for each byte, so that the parser's positions are offsets. Unlike DSH, PyYAML refuses tabs.
 _AS_ASCII = bytes.maketrans(b"\t" + bytes(range(0x7F, 0x100)), b" " + b"x" * 0x81)
@@ -54,16 +54,16 @@ class PatchList:
         if self._ours:
             return self._bom + text
         if rows is None:
-            return self._with_line(len(text), b"- " + ROW)
+            return self._with_line(len(text), b"- " + _ROW)
         start, end = rows.start_mark.index, rows.end_mark.index
         if not rows.flow_style:
             dash = self._dash_of(rows.value[0])
             indent = text[self._line_start(dash) : dash]
-            return self._with_line(end, indent + b"- " + ROW)
+            return self._with_line(end, indent + b"- " + _ROW)
         if text[start:end] == b"[]" and rows.start_mark.column == 0:
-            return self._spliced(start, end, b"- " + ROW)
+            return self._spliced(start, end, b"- " + _ROW)
         inside = text.index(b"[", start) + 1
-        return self._spliced(inside, inside, ROW + b", " if rows.value else ROW)
+        return self._spliced(inside, inside, _ROW + b", " if rows.value else _ROW)
 
     def without_row(self) -> bytes:
         """Take our row out wherever it now is. What is left is a list, since DSH refuses a blank file."""

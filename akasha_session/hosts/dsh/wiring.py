@@ -1,6 +1,7 @@
 """Wire the plugin into a DSH home, or into a patch file for the SDK."""
 
 import hashlib
+import json
 import os
 import shutil
 import tempfile
@@ -13,11 +14,13 @@ from attrs import frozen
 
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import SCRIPTS, Config
-from akasha_session.hosts.dsh.patch_list import LOADER, ROW, PatchList
+from akasha_session.hosts.dsh.patch_list import LOADER, ROW_ID, PatchList
 from akasha_session.paths import data_dir_path, dsh_home_path, env_path, make_private_dir
 
 #: The folder, in the data directory, of the patch files made for the SDK.
 SDK_PATCHES = "dsh"
+# Takes the place of an installed row. With the same id twice, DSH 0.1.5 would not start.
+_SDK_ROWS = [{"id": ROW_ID, "disabled": True}, {"insert": [{"id": f"{ROW_ID}-sdk", "name": LOADER}]}]
 
 #: What each file is to hold, in the order of writing. None is no file.
 Plan = Mapping[Path, bytes | None]
@@ -71,7 +74,7 @@ def patch_file(data_dir: Path | str | None = None, **settings: Any) -> str:
     config = Config.of_this_python(folder, settings)
     # Named after its content, so that hosts with different settings can share a data directory.
     layout = Layout(folder / SDK_PATCHES / hashlib.sha256(config.encode()).hexdigest()[:16])
-    _carry_out(layout.plugin_files(config) | {layout.patch: b"[%b]\n" % ROW})
+    _carry_out(layout.plugin_files(config) | {layout.patch: json.dumps(_SDK_ROWS).encode()})
     return str(layout.patch)
 
 
@@ -88,7 +91,10 @@ def install(
     """
     layout = Layout(dsh_home_path(dsh_home))
     patches = layout.read_patch()
-    earlier = Config.read(layout.config).settings if layout.config.exists() else {}
+    try:
+        earlier = Config.read(layout.config).settings if layout.config.exists() else {}
+    except AkashaError as error:
+        raise AkashaError(f"{error}; mend that file, or delete it to start afresh") from error
     merged = {**earlier, **(settings or {})}
     config = Config.of_this_python(
         data_dir_of(layout, data_dir),

@@ -42,7 +42,9 @@ function relayEvents(ctx, sidecar, flushes) {
     const data = { ...event.data, stream: undefined, meta: undefined };
     relay("session/event", session, { event: { ...event, data } });
   });
-  ctx.on("agent/assistant-stream", ({ agent, frame }) => relay("agent/assistant-stream", agent.session, { frame }));
+  ctx.on("agent/assistant-stream", ({ agent, frame }) =>
+    relay("agent/assistant-stream", agent.session, { frame }),
+  );
   ctx.on("agent/turn-stopping", ({ agent, turn }) => relay("agent/turn-stopping", agent.session, { turn }));
   ctx.on("agent/status", ({ agent, status }) => {
     if (status !== "idle") return;
@@ -57,7 +59,8 @@ function relayEvents(ctx, sidecar, flushes) {
   const cancel = ({ sessionId, turn, reason }) => {
     const agent = ctx.agents.get(sessionId);
     // An answer that comes late must not stop the next turn.
-    if (agent && openTurns.get(agent.session) === turn) agent.cancel({ kind: "hook", reason }, { keepInbox: true });
+    if (agent && openTurns.get(agent.session) === turn)
+      agent.cancel({ kind: "hook", reason }, { keepInbox: true });
   };
   ctx.effect(() => {
     sidecar.on("cancel", cancel);

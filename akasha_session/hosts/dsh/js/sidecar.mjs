@@ -9,12 +9,14 @@ const HUNG_MS = 30_000;
 const STOP_WAIT_MS = 750;
 const FIRST_RESTART_MS = 500;
 const LAST_RESTART_MS = 60_000;
-const UNAVAILABLE = "akasha-session is not running just now. If this lasts, `akasha-session doctor` says why.";
+const UNAVAILABLE =
+  "akasha-session is not running just now. If this lasts, `akasha-session doctor` says why.";
 
 /** Wait for a promise to settle, and tell whether it did in time. */
 export function within(ms, promise) {
   return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms, false);
+    // If the host itself was busy, timers run before input is read: look at the input once more.
+    const timer = setTimeout(() => setImmediate(resolve, false), ms);
     const settled = () => (clearTimeout(timer), resolve(true));
     Promise.resolve(promise).then(settled, settled);
   });
@@ -60,7 +62,10 @@ export class Sidecar extends EventEmitter {
       child.on("exit", (status, signal) => failed(`ended with ${signal ?? `status ${status}`}`));
       child.on("hung", () => failed(`gave no answer for ${HUNG_MS / 1000} s`));
       child.stdin.on("error", () => {}); // "exit" follows
-      createInterface({ input: child.stdout }).on("line", (line) => child === this.#child && this.#receive(line));
+      createInterface({ input: child.stdout }).on(
+        "line",
+        (line) => child === this.#child && this.#receive(line),
+      );
     } catch (error) {
       failed(`could not start: ${error.message}`);
     }
