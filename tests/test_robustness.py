@@ -177,4 +177,4 @@ def test_memory_stays_flat_over_a_million_chunks_in_10_000_sessions(data_dir):
                     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     """
     halfway, end = map(int, run_python(script, data_dir).split())
-    assert end < 1.1 * halfway
+    assert end < 1.05 * halfway

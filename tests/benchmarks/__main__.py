@@ -1,0 +1,51 @@
+"""Run the benchmarks: python tests/benchmarks HOME [--large-home DIR] [--agentsview PROGRAM] [--only NAME]"""
+
+import argparse
+import compileall
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
+
+import bench_commands
+import bench_hooks
+import bench_index
+import bench_page
+import bench_search
+import bench_tail
+
+import akasha_hookspecs
+import akasha_session
+
+
+def benchmarks(scratch, home, large_home, agentsview):
+    searched = (scratch / "large", large_home) if large_home else (scratch / "usual", home)
+    return {
+        "first-index": lambda: bench_index.first_index(scratch, home, large_home, agentsview),
+        "one-new-turn": lambda: bench_index.one_new_turn(scratch, home),
+        "hooks": lambda: bench_hooks.hook_costs(scratch, home),
+        "event-loop": lambda: bench_hooks.event_loop_lag(scratch, home),
+        "search": lambda: bench_search.measure(*searched),
+        "commands": lambda: bench_commands.measure(scratch / "usual", home),
+        "tail": lambda: bench_tail.measure(scratch),
+        "page": lambda: bench_page.measure(scratch),
+    }
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("home", type=Path, help="a DSH home of at least 42 MB, which is only read")
+parser.add_argument("--large-home", type=Path, help="one ten times the size")
+parser.add_argument("--agentsview", default=shutil.which("agentsview"), help="the peer to compare with")
+parser.add_argument("--only", action="append", choices=benchmarks(Path(), None, None, None))
+options = parser.parse_args()
+
+# An installed package comes compiled; a checkout may not be.
+for package in (akasha_session, akasha_hookspecs):
+    compileall.compile_dir(package.__path__[0], quiet=1)
+with tempfile.TemporaryDirectory() as folder:
+    for name, run in benchmarks(Path(folder), options.home, options.large_home, options.agentsview).items():
+        if not options.only or name in options.only:
+            print(name, json.dumps(run(), ensure_ascii=False), flush=True)
