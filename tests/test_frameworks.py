@@ -5,6 +5,7 @@ import runpy
 import threading
 from itertools import pairwise
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -92,6 +93,14 @@ def test_with_no_scope_a_session_sees_only_itself(start):
     assert "tangerine" in app.ask("search vault code", "first")
     for number, user in enumerate([None, "", "first", private_scope, "default"]):
         assert "tangerine" not in app.ask("search vault code", f"other-{number}", user)
+
+
+@pytest.mark.parametrize("user", [42, UUID(int=7), "default", "../安 娜\n" * 40])
+def test_any_name_will_do_for_a_scope(start, user):
+    app, _ = start()
+    app.ask("保险柜的密码是 tangerine", "../first", user)
+
+    assert "tangerine" in app.ask("search 保险柜", "second", user)
 
 
 def test_runs_with_no_session_id_are_strangers(start):

@@ -14,6 +14,7 @@ from agents import (
 )
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.testing import ScriptedModel, assistant_message, function_call
+from openai.types.responses import ResponseFunctionWebSearch, ResponseReasoningItem
 
 from akasha_hookspecs import AssistantMessage, CompactionEnd, StreamChunk, ToolResult, TurnEnd, UserMessage
 from akasha_session.hosts.openai_agents import AkashaRunner
@@ -120,6 +121,20 @@ def test_a_resumed_run_keeps_its_scope(akasha):
     assert akasha.heard(UserMessage, "text") == ["weather?"]
     assert akasha.heard(ToolResult, "text") == ["drizzle over Oslo"]
     assert akasha.heard(TurnEnd, "scope") == ["ann", "ann"]
+
+
+def test_reasoning_and_hosted_tools_are_recorded(akasha):
+    thought = ResponseReasoningItem(
+        id="1", type="reasoning", summary=[{"type": "summary_text", "text": "Hm."}]
+    )
+    search = ResponseFunctionWebSearch(
+        id="2", type="web_search_call", status="completed", action={"type": "search", "query": "tides"}
+    )
+    model = ScriptedModel([[thought, search, assistant_message("High at noon.")]])
+    AkashaRunner(akasha).run_sync(Agent("assistant", model=model), "When?")
+
+    assert akasha.heard(AssistantMessage, "reasoning") == ["Hm."]
+    assert [hit.kind for hit in akasha.memory.search("tides").hits] == ["action"]
 
 
 def test_a_failed_tool_and_unreadable_arguments(akasha):

@@ -7,13 +7,6 @@ from collections import defaultdict
 from itertools import count
 from typing import Any, NamedTuple
 
-os.environ.update(
-    PYDANTIC_AI_NO_VERSION_CHECK="1",
-    PYDANTIC_AI_NO_BANNER="1",
-    OPENAI_AGENTS_DISABLE_TRACING="1",
-    LANGSMITH_TRACING_V2="false",
-)
-
 import agents
 import pydantic_ai
 from agents import testing
@@ -28,6 +21,9 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from akasha_session.hosts.langchain import AkashaMiddleware
 from akasha_session.hosts.openai_agents import AkashaRunner, LoopCancelled
 from akasha_session.hosts.pydantic_ai import AkashaCapability
+
+os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", PYDANTIC_AI_NO_BANNER="1", LANGSMITH_TRACING_V2="false")
+agents.set_tracing_disabled(True)
 
 LOOP = "Let me check the configuration once more, to be sure. " * 60
 _call_numbers = count()
