@@ -5,7 +5,8 @@ from typing import get_args
 import click
 
 from akasha_session.cli.common import Options, command, scope_option
-from akasha_session.cli.output import print_json, printable, warn
+from akasha_session.cli.output import print_json, warn
+from akasha_session.display import printable
 from akasha_session.handoff.facts import Facts, gather_facts
 from akasha_session.handoff.sheet import make_prompt, make_sheet
 from akasha_session.handoff.wording import to_json

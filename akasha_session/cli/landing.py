@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from akasha_session.cli.common import Options, command
-from akasha_session.cli.output import one_line, print_json, printable, warn
+from akasha_session.cli.output import print_json, warn
+from akasha_session.display import one_line, printable
 from akasha_session.handoff.landing import land as landing
 from akasha_session.handoff.landing import publish as publishing
 from akasha_session.handoff.landing.merging import COMPRESSIONS

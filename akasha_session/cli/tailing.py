@@ -5,7 +5,8 @@ import sys
 import click
 
 from akasha_session.cli.common import Options, command, scope_option
-from akasha_session.cli.output import print_json, printable
+from akasha_session.cli.output import print_json
+from akasha_session.display import printable
 from akasha_session.handoff.tail import BUDGET_MS, MAX_BYTES, NOT_FOUND, TURNS, tail_session
 from akasha_session.handoff.wording import to_json
 

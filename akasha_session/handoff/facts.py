@@ -51,7 +51,7 @@ def gather_facts(
     scope: str | None = None,
     clock: Clock = time,
 ) -> Facts:
-    """Gather the facts of the session with this id or unique prefix. Nothing is written, and no index needed."""
+    """Gather the facts of the session with this id or unique prefix, writing nothing."""
     facts, cwd = Facts(session_id=session), None
     if log := find_log(session, data_dir=data_dir, dsh_home=dsh_home, scope=scope):
         with _noting(facts, "log", log):
@@ -101,7 +101,7 @@ def _noting(facts: Facts, name: str, path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         facts.notes.append(redact(f"There is no {name} at {path}."))
-    except UnicodeError:
+    except UnicodeDecodeError:
         _note(facts, f"The {name} {path} cannot be read: it is not UTF-8 text.")
     except (OSError, ValueError) as error:
         _note(facts, f"The {name} {path} cannot be read: {getattr(error, 'strerror', None) or error}.")

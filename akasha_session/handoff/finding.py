@@ -49,7 +49,7 @@ def find_log(
 
 def _by_folder(dsh: Root, journal: Root, session: str) -> Iterator[_Found]:
     if log := dsh.find(dsh.key, session):
-        yield _identify(dsh, log)
+        yield _Found(dsh.key, dsh.key, session, log.path)
     for folder in journal.sessions.glob(f"*/{hashed_name(session)}"):
         if log := log_in(folder):
             yield _identify(journal, log)

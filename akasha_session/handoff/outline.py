@@ -26,7 +26,7 @@ class Outline:
         self._column = language == "zh" if language else _speaks_chinese(facts)
         self.sections = [f"{number}. {names[self._column]}" for number, names in enumerate(SECTIONS, 1)]
         self.lists = self._story_lists() | {
-            "changelog": [line.lstrip("-* ") for line in facts.changelog],
+            "changelog": [re.sub(r"^\s*[-*] +", "", line) for line in facts.changelog],
             "cards": self._cards(),
             "sheets": [sheet.path for sheet in facts.sheets],
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from akasha_session.handoff.wording import brief, iso_time, shorten
+from akasha_session.handoff.wording import abridge, brief, iso_time
 from akasha_session.handoff.work import Command, Work
 from akasha_session.logs.reader import LogReader, open_log
 from akasha_session.logs.rows import Row, text_of
@@ -29,8 +29,9 @@ _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _DECIDING = re.compile(
     r"\b(?:decided|decision|agreed|chose|settled on|opted|go(?:ing)? with|instead of|rather than|from now on"
-    r"|(?:we|i)(?:'ll| will| should) (?:use|keep|stay|store|drop)|let's (?:use|keep|stay|drop)|switch(?:ed)? to"
-    r"|must not|(?:never|always|don't|do not) (?:use|touch|change|edit|commit|push|delete|run))\b"
+    r"|(?:we|i)(?:'ll| will| should) (?:use|keep|stay|store|drop)|let's (?:use|keep|stay|drop)"
+    r"|switch(?:ed)? to|must not|(?:never|always|don't|do not) "
+    r"(?:use|touch|change|edit|commit|push|delete|run))\b"
     r"|决定(?!要不要|是否)|改用|改为|采用|选用|约定|定为|一律|不要用|不要改|不再"
 )
 
@@ -170,7 +171,7 @@ class _Teller:
             cwd=cwd and brief(cwd, _MESSAGE_CHARS),
             title=brief(self._title),
             goal=brief(self._goal, _MESSAGE_CHARS),
-            summary=shorten(redact(self._summary), _SUMMARY_CHARS),
+            summary=abridge(redact(self._summary), _SUMMARY_CHARS),
             turns=self._turn,
             ended=self._ended and brief(self._ended),
             last_event_at=iso_time(self._time_ms) if self._time_ms else None,
@@ -207,7 +208,7 @@ def _sentences(text: str) -> list[str]:
     """Split prose, having redacted it whole: a secret may span lines."""
     parts = _SENTENCE_END.split(_CODE.sub("\n", redact(text)))
     return [
-        shorten(words, _SENTENCE_CHARS) for part in parts if (words := " ".join(part.split()).strip("-* "))
+        abridge(words, _SENTENCE_CHARS) for part in parts if (words := " ".join(part.split()).strip("-* "))
     ]
 
 

@@ -9,7 +9,7 @@ from attrs import frozen
 from akasha_session.errors import InvalidInput
 from akasha_session.handoff.finding import find_log
 from akasha_session.handoff.log_end import IO_TRUNCATED, TIME_TRUNCATED, LogEnd, Turn, read_end
-from akasha_session.handoff.wording import brief, bullet, iso_time, shorten
+from akasha_session.handoff.wording import abridge, brief, bullet, iso_time
 from akasha_session.logs.decode import loads
 from akasha_session.logs.names import session_id
 from akasha_session.logs.rows import Row, text_of
@@ -133,20 +133,20 @@ def _describe(row: Row, blocks: BlockCutter) -> str:
     data, message = row.data, row.message
     match row.type:
         case "assistant/message":
-            return shorten(redact(message.text), _MESSAGE_CHARS)
+            return abridge(redact(message.text), _MESSAGE_CHARS)
         case "user/message" | "steering/message":
             typed = blocks.cut(message.text) if message.source.kind == "user" else ""
-            return shorten(redact(typed), _MESSAGE_CHARS)
+            return abridge(redact(typed), _MESSAGE_CHARS)
         case "tool/call":
-            return f"{redact(data.name)} {shorten(_redact_arguments(data.arguments_json), _ARGUMENT_CHARS)}"
+            return f"{redact(data.name)} {abridge(_redact_arguments(data.arguments_json), _ARGUMENT_CHARS)}"
         case "tool/result":
-            result = shorten(redact(message.text), _RESULT_CHARS).strip() or "(no text)"
+            result = abridge(redact(message.text), _RESULT_CHARS).strip() or "(no text)"
             return f"(failed) {result}" if message.failed else result
         case "turn/end":
             details = _redact_arguments(json.dumps(data.reason, ensure_ascii=False))
-            return "" if data.end_reason == "completed" else shorten(details, _RESULT_CHARS)
+            return "" if data.end_reason == "completed" else abridge(details, _RESULT_CHARS)
         case _:
-            return shorten(redact(text_of(data.summary)), _MESSAGE_CHARS)
+            return abridge(redact(text_of(data.summary)), _MESSAGE_CHARS)
 
 
 def _redact_arguments(text: str) -> str:

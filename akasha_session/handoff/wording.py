@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from akasha_session.display import one_line, printable
 from akasha_session.redaction import redact
 
 
@@ -13,7 +14,7 @@ def iso_time(time_ms: float) -> str:
     return datetime.fromtimestamp(time_ms / 1000, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
-def shorten(text: str, limit: int) -> str:
+def abridge(text: str, limit: int) -> str:
     """Keep `limit` characters of a redacted text, some from its end, where a verdict usually stands."""
     if len(text) <= limit:
         return text
@@ -23,7 +24,7 @@ def shorten(text: str, limit: int) -> str:
 
 def bullet(text: str, marker: str = "-") -> str:
     """Make a list item. Its later lines are indented, so none can pass for an item or heading of ours."""
-    return f"{marker} " + "\n    ".join(line for line in text.splitlines() if line.strip())
+    return f"{marker} " + "\n    ".join(printable(line) for line in text.splitlines() if line.strip())
 
 
 def to_json(value: Any) -> Any:
@@ -36,4 +37,4 @@ def to_json(value: Any) -> Any:
 
 def brief(text: str, limit: int = 200) -> str:
     """Redact a text and fit it on one line."""
-    return shorten(" ".join(redact(text).split()), limit)
+    return abridge(one_line(redact(text)), limit)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from akasha_session.handoff.wording import brief, iso_time, shorten
+from akasha_session.handoff.wording import abridge, brief, iso_time
 from akasha_session.paths import checked_path, env_path
 from akasha_session.redaction import redact
 
@@ -33,7 +33,7 @@ class SavedSheet:
 
 
 def find_workspace(given: Path | str | None, dsh_home: Path | str | None, cwd: str | None) -> Path | None:
-    """Choose the argument, DSH_WORKSPACE, the parent of a DSH_HOME named .dsh, or the session's own folder."""
+    """Choose the argument, DSH_WORKSPACE, the parent of a DSH_HOME named .dsh, or the session's cwd."""
     if named := checked_path("workspace", given) or env_path("DSH_WORKSPACE"):
         return named
     home = Path(os.environ.get("DSH_HOME", "")).expanduser()
@@ -50,7 +50,7 @@ def read_changelog(path: Path) -> list[str]:
     """Give the last lines that are not blank; raise OSError or ValueError if they cannot be read."""
     with path.open(encoding="utf-8-sig") as file:
         lines = deque(filter(None, map(str.rstrip, file)), _CHANGELOG_LINES + _CONTEXT_LINES)
-    return [shorten(line, _LINE_CHARS) for line in redact("\n".join(lines)).splitlines()[-_CHANGELOG_LINES:]]
+    return [abridge(line, _LINE_CHARS) for line in redact("\n".join(lines)).splitlines()[-_CHANGELOG_LINES:]]
 
 
 def recent_sheets(workspace: Path, now: float) -> list[Path]:

@@ -117,41 +117,43 @@ class _Run:
     def _land(self, repository: Repository) -> None:
         result = self.result
         why = result.not_skipped_because = self._why_not_skip()
-        upstream = repository.upstream()
-        newest = degraded = None
-        if upstream is None:
-            degraded = Stopped(
-                outcomes.NO_UPSTREAM, f"the branch in {repository.path} has no upstream to pull"
-            )
-        elif not (why and self.script):
+        newest = failure = None
+        if not (
+            why and self.script
+        ):  # a script pulls for itself, so then we fetch only to see if we may skip
             try:
-                newest = repository.fetch(upstream)
+                newest = self._fetch(repository)
             except Stopped as stop:
-                degraded, why = stop, why or "upstream-unknown"
+                failure, why = stop, why or "upstream-unknown"
         if not (why or repository.contains(result.repo_head_before, newest)):
             why = "upstream-moved"
         result.not_skipped_because = why
         if why is None:
             result.skipped, result.reason = True, "skipped-unchanged"
+        elif failure and failure.reason == "timeout":
+            raise failure
         elif self.script:
             run_script(self.script, repository, self.root, result)
             repository.tree()
         else:
             # With no way to pull, what the checkout already holds is still worth having.
-            self._merge(repository, newest, degraded)
+            self._merge(repository, newest)
+            if failure:
+                raise failure
+            if not repository.sessions.is_dir():
+                raise Stopped(outcomes.NO_SESSIONS, f"there is no {repository.sessions}: publish first")
 
-    def _merge(self, repository: Repository, newest: str | None, degraded: Stopped | None) -> None:
-        if degraded and degraded.reason == "timeout":
-            raise degraded
+    def _fetch(self, repository: Repository) -> str | None:
+        if upstream := repository.upstream():
+            return repository.fetch(upstream)
+        if self.script:
+            return None
+        raise Stopped(outcomes.NO_UPSTREAM, f"the branch in {repository.path} has no upstream to pull")
+
+    def _merge(self, repository: Repository, newest: str | None) -> None:
         repository.fast_forward(newest)
         merge(repository.tree(), self.root, self.result, compression=self.compression, dry_run=False)
         fail_on_io_errors(self.result.left)
-        if degraded:
-            raise degraded
-        if not repository.sessions.is_dir():
-            raise Stopped(
-                outcomes.NO_SESSIONS, f"there is no {repository.sessions}: publish from somewhere first"
-            )
 
     def _why_not_skip(self) -> str | None:
         if self.max_age_ms is None:

@@ -52,7 +52,7 @@ def run(
         try:
             child.communicate(stdin, timeout=max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
-            raise Stopped("timeout", f"the time limit ran out during: {' '.join(command)}") from None
+            raise Stopped("timeout", f"--timeout-ms ran out during: {' '.join(command)}") from None
         finally:
             if child.poll() is None:
                 _end(child, own_group)

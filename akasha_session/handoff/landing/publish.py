@@ -132,6 +132,9 @@ def _step(folder: Folder, twin: Folder | None, theirs: Tree) -> Copy | Path:
 
 
 def _send(repository: Repository, upstream: Upstream, plan: dict[str, Copy | None]) -> None:
+    if all(path.endswith(".zstd") for path in plan):
+        # Git would spend most of its time trying to shrink what is compressed already.
+        repository.settings += ["core.compression=0", "pack.window=0"]
     with committing.transaction(repository) as written:
         if plan:
             committing.switch_conversions_off(repository, plan, written)

@@ -44,6 +44,8 @@ class Repository:
             problem = f"git would write straight into {local}: use a checkout apart from the host's sessions"
             raise Stopped(outcomes.NOT_CONFIGURED, problem)
         self.seconds_left = timeout_ms / 1000
+        #: Settings for our own git commands alone, each as "name=value".
+        self.settings: list[str] = []
 
     def git(self, *arguments: str, paths: Iterable[str] = (), failure: str = "git-failed") -> str:
         """Run git, with `paths` on its input, and return what it printed."""
@@ -59,9 +61,10 @@ class Repository:
         return None if code else os.fsdecode(out).strip()
 
     def _run(self, arguments: tuple[str, ...], stdin: bytes) -> Finished:
+        options = ["--literal-pathspecs", *(part for setting in self.settings for part in ("-c", setting))]
         deadline = time.monotonic() + self.seconds_left
         try:
-            return run(["git", "--literal-pathspecs", *arguments], self.path, deadline, stdin=stdin)
+            return run(["git", *options, *arguments], self.path, deadline, stdin=stdin)
         finally:
             self.seconds_left = deadline - time.monotonic()
 
