@@ -122,3 +122,22 @@ def test_locomo_questions_find_their_evidence():
     scores = literal_eval(run_tool("score_recall.py"))
     assert scores["recall_at_10"] >= 78
     assert scores["session_hit_at_1"] >= 74
+
+
+def test_very_common_words_hide_no_old_text(tmp_path, search):
+    old = Logbook(tmp_path, "old", time=1_500_000_000_000)
+    phrase, both = old.exchange("cannot open", "open it if you cannot wait")
+    rare, _ = old.exchange("hatch, open", "open")
+    search("")
+    log = Logbook(tmp_path, "new")
+    for _ in range(10_100):
+        log.user("cannot"), log.user("open")
+    log.exchange("hatch, closed")
+    assert [(hit.session, hit.seq) for hit in search("cannot open", limit=2).hits] == [
+        ("old", phrase),
+        ("old", both),
+    ]
+    assert ("old", rare) in [(hit.session, hit.seq) for hit in search("open the hatch", limit=2).hits]
+    assert len(search("open", until="2018").hits) == 4
+    last_page = search("cannot open", offset=20_200)
+    assert (len(last_page.hits), last_page.more) == (4, False)

@@ -21,6 +21,7 @@ _VARIANTS = (
 )
 # SQLite takes emoji that are newer than its tables for letters, which would glue them to words.
 _EMOJI = "\U0001f000-\U0001faff"
+_CJK_RANGES = tuple(zip(_CJK[::3], _CJK[2::3], strict=True))
 _LONGEST_IDENTIFIER = 80  # anything longer is encoded data
 
 # Byte tables spare most texts a regular expression over every character, which is many times slower.
@@ -65,7 +66,7 @@ def spell_out(text: str) -> str:
 
 def is_cjk(character: str) -> bool:
     """Tell whether a character is indexed in pairs."""
-    return character >= "\u1100" and bool(_runs(_CJK).match(character))
+    return not character.isascii() and any(first <= character <= last for first, last in _CJK_RANGES)
 
 
 @lru_cache(maxsize=4096)

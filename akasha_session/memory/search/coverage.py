@@ -13,21 +13,22 @@ def by_coverage(terms: Sequence[tuple[float, set[int]]], only: set[int] | None =
     """
     terms = sorted(terms, key=lambda term: -term[0])
     tie = count()
-    # Each group has the weight of the terms that it lacks, and the number of terms that have split it.
-    # None stands for the texts that hold none of the terms so far.
+    # A waiting group has the weight that it lacks and the number of terms that have split it. It is those of
+    # its texts that lack the last of these terms; None stands for the texts that hold none of them.
     groups: list[tuple[float, int, int, set[int] | None]] = [(0.0, next(tie), 0, only)]
     while groups:
         lost, _, depth, texts = heappop(groups)
+        if texts and depth:
+            texts = texts - terms[depth - 1][1]
         for index in range(depth, len(terms)):
-            weight, holders = terms[index]
+            weight, having = terms[index]
             if texts is None:
-                heappush(groups, (lost + weight, next(tie), index + 1, None))
-                texts = holders.difference(*(earlier for _, earlier in terms[:index])) if index else holders
+                for _, earlier in terms[:index]:
+                    having = having - earlier
             else:
-                having = texts & holders
-                if lacking := texts - having if having else texts:
-                    heappush(groups, (lost + weight, next(tie), index + 1, lacking))
-                texts = having
-            if not texts:
+                having = having & texts
+            if texts is None or len(having) < len(texts):
+                heappush(groups, (lost + weight, next(tie), index + 1, texts))
+            if not (texts := having):
                 break
         yield from sorted(texts or (), reverse=True)

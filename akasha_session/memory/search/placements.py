@@ -62,6 +62,8 @@ class Sieve:
 
     def extent(self) -> tuple[int, set[int] | None]:
         """Return how many texts are searched, and which, if the filters leave only a few sessions."""
+        if self._sessions == "1":
+            return int(self._db.execute("SELECT total(segment_count) FROM sessions").fetchone()[0]), None
         sql = f"""SELECT total(segment_count), total(segment_count * chosen), min(chosen)
                   FROM (SELECT segment_count, {self._sessions} AS chosen FROM sessions s)"""
         everything, chosen, all_chosen = self._db.execute(sql, self._values).fetchone()

@@ -19,12 +19,11 @@ class Postings:
     def __init__(self, db: sqlite3.Connection, within: set[int] | None) -> None:
         self._db = db
         self._within = within
+        self.narrow = within is not None
         self._range = (min(within), max(within)) if within else (1, 0)
 
     def count(self, expression: str) -> int:
-        """Count the matches."""
-        if self._within is not None:
-            return len(self.every(expression))
+        """Count the matches in the whole index."""
         return int(self._db.execute("SELECT count(*) FROM words(?)", (expression,)).fetchone()[0])
 
     def every(self, expression: str) -> set[int]:
@@ -34,6 +33,11 @@ class Postings:
             return _TEXTS.decode(self._db.execute(sql, (expression,)).fetchone()[0])
         [(array,)] = self._db.execute(f"{sql} WHERE rowid BETWEEN ? AND ?", (expression, *self._range))
         return _TEXTS.decode(array) & self._within
+
+    def newest(self, expression: str, limit: int) -> set[int]:
+        """Return the matches in the whole index that were indexed last."""
+        sql = "SELECT json_group_array(id) FROM (SELECT rowid AS id FROM words(?) ORDER BY 1 DESC LIMIT ?)"
+        return _TEXTS.decode(self._db.execute(sql, (expression, limit)).fetchone()[0])
 
     def among(self, expression: str, texts: Collection[int]) -> list[int]:
         """Return those of the texts that match."""

@@ -26,7 +26,9 @@ class Term(NamedTuple):
     expression: str
     word: str = ""  # empty for a phrase
     roots: tuple[str, ...] = ()  # how it starts in a folded text
-    costly: bool = False  # a phrase or a prefix, which is slow to look up twice
+    parts: tuple[str, ...] = ()  # the words of a phrase
+    cjk: bool = False
+    prefix: bool = False  # stands for every pair that starts with a character, so is slow to look up
 
 
 class Query(NamedTuple):
@@ -86,7 +88,8 @@ def _phrase(tokens: list[str]) -> Term:
     # In the text, the run of CJK that ends the phrase may go on: its last character then starts a pair.
     if len(tokens) > 1 and _closes_run(*tokens[-2:]):
         tokens.pop()
-    return Term(f'"{" ".join(map(_lower, tokens))}"' + "*" * _is_lone_cjk(tokens[-1]), costly=True)
+    parts = tuple(map(_lower, tokens))
+    return Term(f'"{" ".join(parts)}"' + "*" * _is_lone_cjk(parts[-1]), parts=parts, cjk=is_cjk(parts[0][0]))
 
 
 def _word_terms(tokens: list[str]) -> Iterator[Term]:
@@ -100,11 +103,13 @@ def _word_terms(tokens: list[str]) -> Iterator[Term]:
                 joined[word].append(both)
     for word, compounds in joined.items():
         if _is_lone_cjk(word):
-            yield Term(f'"{word}"*', word, (word,), costly=True)
+            yield Term(f'"{word}"*', word, (word,), cjk=True, prefix=True)
         else:
             spellings = [*forms(word), *compounds[:2]]
             roots = tuple(dict.fromkeys(root(fold(spelling)) for spelling in spellings))
-            yield Term(" OR ".join(f'"{spelling}"' for spelling in spellings), word, roots)
+            yield Term(
+                " OR ".join(f'"{spelling}"' for spelling in spellings), word, roots, cjk=is_cjk(word[0])
+            )
 
 
 def _lower(word: str) -> str:

@@ -11,7 +11,6 @@ from akasha_session.memory.search.postings import read_body
 from akasha_session.memory.search.query import Term
 from akasha_session.memory.search.retrieval import Matches, rarity
 from akasha_session.memory.search.spotting import has_verbatim, opens_with
-from akasha_session.memory.terms import is_cjk
 
 _KIND_WEIGHTS = {"action": 0.5, "process": 0.5}  # messages and summaries weigh 1
 _NEIGHBOUR_SHARES = {1: 0.5, 2: 0.3, -1: 0.4, -2: 0.3}  # by how far a text stands after the one with the word
@@ -24,7 +23,7 @@ _OPENING_BOOST = 1.5
 _STATEMENT_BOOST = 1.1
 _FULL_LENGTH = 400  # characters; a text gains up to half by having this much to say
 
-Holders = dict[Term, set[int]]
+Held = dict[Term, set[int]]
 
 
 def choose_pool(placed: Iterator[Placement], size: int) -> tuple[list[Placement], list[Placement]]:
@@ -60,7 +59,7 @@ def rank(db: sqlite3.Connection, matches: Matches, pool: list[Placement]) -> lis
     return sorted(((scores[place.text], place) for place in pool), reverse=True)
 
 
-def _in_context(matches: Matches, holders: Holders, pool: list[Placement]) -> dict[int, float]:
+def _in_context(matches: Matches, holders: Held, pool: list[Placement]) -> dict[int, float]:
     """Sum BM25 over the terms. For a term that it lacks, a text gets a share of its neighbour's."""
     at = {(place.session, place.ordinal): place.text for place in pool}
     strengths = matches.strengths(set(at.values()))
@@ -82,15 +81,15 @@ def _in_context(matches: Matches, holders: Holders, pool: list[Placement]) -> di
     return scores
 
 
-def _add_closeness(scores: dict[int, float], matches: Matches, holders: Holders) -> None:
+def _add_closeness(scores: dict[int, float], matches: Matches, holders: Held) -> None:
     """Reward texts where neighbours in the query stand together. CJK pairs overlap, so need no such help."""
-    for first, second in pairwise(term for term in holders if term.word and not is_cjk(term.word[0])):
+    for first, second in pairwise(term for term in holders if term.word and not term.cjk):
         if both := holders[first] & holders[second]:
             for text in matches.postings.among(f'NEAR("{first.word}" "{second.word}", 1)', both):
                 scores[text] += min(matches.weights[first], matches.weights[second])
 
 
-def _session_scores(matches: Matches, holders: Holders, pool: list[Placement]) -> dict[int, float]:
+def _session_scores(matches: Matches, holders: Held, pool: list[Placement]) -> dict[int, float]:
     """Score each session as one document, in which a term counts once for each candidate that holds it."""
     session_of = {place.text: place.session for place in pool}
     scores = dict.fromkeys(session_of.values(), 0.0)
@@ -102,7 +101,7 @@ def _session_scores(matches: Matches, holders: Holders, pool: list[Placement]) -
     return scores
 
 
-def _reread(db: sqlite3.Connection, scores: dict[int, float], matches: Matches, holders: Holders) -> None:
+def _reread(db: sqlite3.Connection, scores: dict[int, float], matches: Matches, holders: Held) -> None:
     """Raise the best texts by their wording, and put those that have the query as typed above all others."""
     query = matches.query
     phrased = holders.get(query.whole, set()) if query.whole else set()

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 
 from akasha_session.memory.search.coverage import by_coverage
+from akasha_session.memory.search.holders import Holders
 from akasha_session.memory.search.postings import Postings, read_body
-from akasha_session.memory.search.query import Query, Term
+from akasha_session.memory.search.query import Query
 from akasha_session.memory.search.spotting import has_verbatim, literal_span, one_line
 
-_MOST_TERMS = 24  # the commonest terms of a longer query are dropped
 _SCORED = 1_000  # postings of the rarest words, whose frequency in a candidate is looked up
 _SEEDS = 20  # best candidates, whose neighbours move up with them
 _VERBATIM_TRIES = 1_000
@@ -29,26 +29,23 @@ class Matches:
         self._db = db
         self.query = query
         self.postings = Postings(db, within)
-        #: For each term that occurs, in the query's order, the texts that hold it.
-        self.holders = {
-            term: texts for term in self._terms() if (texts := self.postings.every(term.expression))
-        }
-        self.weights = {term: rarity(len(texts), total) for term, texts in self.holders.items()}
+        self.holders = Holders(self.postings, query.terms)
+        self.weights = {term: rarity(self.holders.counts[term], total) for term in self.holders}
         #: Some of the texts that have the query as typed, if it has punctuation.
         self.verbatim = set(islice(self._verbatim(), _ENOUGH_VERBATIM))
 
     def __iter__(self) -> Iterator[int]:
         """Yield each match once, by the weight of the terms it holds, and newest first among equals."""
         required = self.query.required_expression
-        known = {term.expression: texts for term, texts in self.holders.items()}
-        allowed = (known.get(required) or self.postings.every(required)) if required else None
-        ordered = by_coverage([(self.weights[term], texts) for term, texts in self.holders.items()], allowed)
+        allowed = self.postings.every(required) if required else None
+        ordered = self._by_weight(allowed)
         seeds = [*sorted(self.verbatim, reverse=True), *self._best_of_one_word(), *islice(ordered, _SEEDS)]
         # An answer often shares few words with the query, and stands next to a text that shares many.
-        near = dict.fromkeys(seed + step for seed in seeds for step in (0, 1, 2, -1, -2))
+        near = (seed + step for seed in seeds for step in (0, 1, 2, -1, -2))
         matching = self.holders.values() if allowed is None else [allowed]
-        yield from (text for text in near if any(text in texts for texts in matching))
-        yield from (text for text in ordered if text not in near)
+        first = dict.fromkeys(text for text in near if any(text in texts for texts in matching))
+        yield from first
+        yield from (text for text in ordered if text not in first)
 
     def holds_quotes(self, text: int) -> bool:
         """Tell whether a text has each quoted phrase as written; the index ignores endings and marks."""
@@ -59,20 +56,22 @@ class Matches:
 
     def strengths(self, texts: set[int]) -> dict[int, float]:
         """Return BM25's factor for frequency and length, averaged over the rarest words of each text."""
-        words = [t for t in self.holders if t.word and (not t.costly or len(self.holders[t]) <= _SCORED)]
+        words = [t for t in self.holders if t.word and not (t.prefix and self.holders.counts[t] > _SCORED)]
         words.sort(key=self.weights.__getitem__, reverse=True)
-        affordable = sum(spent <= _SCORED for spent in accumulate(len(self.holders[term]) for term in words))
+        affordable = sum(
+            spent <= _SCORED for spent in accumulate(self.holders.counts[term] for term in words)
+        )
         expression = " OR ".join(term.expression for term in words[: max(1, affordable)])
         found = self.postings.strengths(expression, texts) if words else {}
         return dict.fromkeys(texts, min(found.values(), default=1.0)) | found
 
-    def _terms(self) -> list[Term]:
-        terms = self.query.terms
-        if len(terms) <= _MOST_TERMS:
-            return terms
-        counts = {term: self.postings.count(term.expression) for term in terms}
-        kept = sorted(filter(counts.get, terms), key=counts.__getitem__)[:_MOST_TERMS]
-        return [term for term in terms if term in kept]
+    def _by_weight(self, allowed: set[int] | None) -> Iterator[int]:
+        def ordered(only: set[int] | None) -> Iterator[int]:
+            return by_coverage([(self.weights[term], texts) for term, texts in self.holders.items()], only)
+
+        yield from ordered(allowed)
+        if allowed is None:
+            yield from ordered(self.holders.complete())
 
     def _best_of_one_word(self) -> list[int]:
         """Let BM25 choose where all matches hold the same terms, if there are few enough to score."""
@@ -87,6 +86,6 @@ class Matches:
     def _verbatim(self) -> Iterator[int]:
         """Look for `user_name` behind all the texts that say "user name", which are the same to the index."""
         whole, literal = self.query.whole, self.query.literal
-        if whole in self.holders and not literal.replace(" ", "").isalnum():
+        if whole and whole in self.holders and not literal.replace(" ", "").isalnum():
             newest = sorted(self.holders[whole], reverse=True)[:_VERBATIM_TRIES]
             yield from (text for text in newest if has_verbatim(read_body(self._db, text), literal))
