@@ -95,6 +95,16 @@ def test_attributes_that_would_alter_or_expose_a_log_stop_it(machines, rule, rea
     assert git(desk.repo, "status", "--porcelain") == git(desk.remote, "branch") == ""
 
 
+def test_a_filter_applies_to_the_logs_but_not_to_our_attributes(machines):
+    desk, _ = machines
+    desk.commit({".gitattributes": b"sessions/** filter=scramble\n"})
+    git(desk.repo, "config", "filter.scramble.clean", "git hash-object --stdin")
+    book = desk.book(plain=True)
+    assert desk.publish().pushed
+    assert b"Hello" not in stored(desk, book)
+    assert "-text" in git(desk.remote, "show", "main:sessions/.gitattributes")
+
+
 def test_a_torn_end_a_forgotten_session_and_the_users_staged_files_stay_at_home(machines, tmp_path):
     desk, _ = machines
     book = desk.book()

@@ -12,7 +12,10 @@ from akasha_session.paths import make_private_dir
 _ATTRIBUTES = "sessions/.gitattributes"
 # Whatever could alter a log on its way into git, except for a filter: git-crypt is one.
 _CONVERSIONS = ("text", "ident", "working-tree-encoding")
-_RULE = b"session*.jsonl* -text -ident !working-tree-encoding -merge"
+_RULES = (
+    b"session*.jsonl* -text -ident !working-tree-encoding -merge",
+    b".gitattributes !filter !diff",  # git could not read these rules if git-crypt encrypted them
+)
 _PATHS_ON_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
@@ -55,11 +58,11 @@ def switch_conversions_off(repository: Repository, paths: Collection[str], writt
     """Have git store these paths as they are, here and in every clone; stop if something overrules that."""
     attributes = repository.path / _ATTRIBUTES
     rules = attributes.read_bytes().splitlines() if attributes.exists() else []
-    if _RULE not in rules:
+    if missing := [rule for rule in _RULES if rule not in rules]:
         make_private_dir(attributes.parent)
         with replacing(attributes) as out:
-            out.write(b"\n".join([*rules, _RULE, b""]))
-    if _RULE not in rules or _ATTRIBUTES in uncommitted(repository):
+            out.write(b"\n".join([*rules, *missing, b""]))
+    if missing or _ATTRIBUTES in uncommitted(repository):
         written.append(_ATTRIBUTES)
     fields = repository.git("check-attr", "--stdin", "-z", "filter", *_CONVERSIONS, paths=paths).split("\0")
     set_for = {(name, value): path for path, name, value in zip(*[iter(fields)] * 3, strict=False)}
