@@ -4,6 +4,7 @@ import atexit
 import os
 import time
 from collections.abc import Iterable
+from contextlib import closing, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
@@ -13,9 +14,12 @@ import pluggy
 
 from akasha_hookspecs import PromptContext, TimerTick, specs
 from akasha_session.clock import Clock
-from akasha_session.errors import InvalidInput
+from akasha_session.errors import InvalidInput, StoreError
 from akasha_session.guard import GuardedPlugin
 from akasha_session.memory.api import Memory
+from akasha_session.memory.sessions import Totals, totals_by_scope
+from akasha_session.memory.store import Store
+from akasha_session.plugins.bounded import MAX_SESSIONS
 from akasha_session.plugins.density import DensityWatch
 from akasha_session.plugins.journal import Journal
 from akasha_session.plugins.loop_watch import LoopWatch
@@ -109,12 +113,22 @@ class Akasha:
         self._scheduler = IndexScheduler(settings, signals, clock, self.memory, journal)
         return [
             ObservationLog(settings.data_dir, signals),
-            RhythmBar(settings, signals),
+            RhythmBar(settings, signals, self._stored_totals()),
             self._scheduler,
             *filter(None, [journal]),
             DensityWatch(settings, signals),
             LoopWatch(settings, signals),
         ]
+
+    def _stored_totals(self) -> dict[str, Totals]:
+        """Count what the index holds, if that is quick. Creating or mending it is the worker's job."""
+        with closing(Store(self.settings.data_dir, busy_seconds=0.1)) as store, suppress(StoreError, OSError):
+            if store.path.exists():
+                with store.read() as db:
+                    by_scope = totals_by_scope(db, limit=MAX_SESSIONS - 1)
+                shared = by_scope.get(self.memory.shared_scope)
+                return by_scope | ({"": shared} if shared else {})
+        return {}
 
     def _register(self, plugin: object) -> None:
         guarded = GuardedPlugin(plugin, self._manager, self.signals)

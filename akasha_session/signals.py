@@ -42,7 +42,10 @@ class Signals:
         observation = {"v": FORMAT_VERSION, "ts": now, "kind": kind, "session": session}
         if scope:
             observation["scope"] = scope
-        observation |= {name: redact_value(value, name) for name, value in fields.items()}
+        observation |= {
+            name: value if isinstance(value, int | float) else redact_value(value, name)
+            for name, value in fields.items()
+        }
         for signal in (self.signal(_EVERY_KIND), self.signal(kind)):
             for receiver in signal.receivers_for(observation):
                 try:

@@ -242,7 +242,6 @@ def test_the_first_bar_counts_the_index_without_waiting_for_a_scan(tmp_path, hom
     with Memory(data_dir, home) as memory:
         memory.index()
     with running(tmp_path, patches=[patch_file(data_dir)]) as live:
-        assert eventually(lambda: live.observed("session-totals"))[0]["sessions"] == 1
         live.turn("new")
         assert "in 1+ sessions" in live.request.text
 

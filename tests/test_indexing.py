@@ -261,6 +261,20 @@ def test_a_time_limit_leaves_the_rest_for_the_next_run(home, data_dir):
     assert (first.complete, rest.complete, first.added + rest.added) == (False, True, 50)
 
 
+@pytest.mark.parametrize("partner_starts", [True, False])
+def test_a_first_index_shared_with_a_second_process_is_the_same(home, tmp_path, monkeypatch, partner_starts):
+    for number in range(3):
+        eventful(home, session=f"s{number}").fork(f"fork{number}").append_bytes(b"damage")
+    alone = indexed(tmp_path / "alone", home)
+    monkeypatch.setattr("akasha_session.memory.partner._WORTH_A_PARTNER_BYTES", 0)
+    if not partner_starts:
+        monkeypatch.setenv("PYTHONHOME", str(tmp_path / "nowhere"))
+    shared = indexed(tmp_path / "shared", home)
+    assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
+    assert (shared.added, shared.indexed, shared.frame_fails) == (alone.added, 6, 3)
+    assert sorted(shared.warnings) == sorted(alone.warnings)
+
+
 @posix_only
 def test_our_files_are_private(stub_host):
     stub_host.turn("hello", "hi")

@@ -6,6 +6,7 @@ from akasha_hookspecs import CompactionEnd, SessionStart, UserMessage
 from akasha_session import Memory
 from akasha_session.logs.reader import read_rows
 from akasha_session.testing import StubHost
+from akasha_session.tools import call_tool
 from support.stores import bodies
 
 
@@ -54,6 +55,17 @@ def test_a_compaction_folds_all_but_what_it_kept(stub_host):
     stub_host.akasha.hook.akasha_compaction_end(event=CompactionEnd(session="stub", summary="Gist.", kept=2))
     folded = stub_host.akasha.memory.search("topic", folded=True).hits
     assert sorted(hit.snippet for hit in folded) == ["old topic", "old topic answered"]
+
+
+def test_a_model_does_not_find_the_question_that_it_is_answering(stub_host):
+    stub_host.turn("Which port?", "The proxy holds port 443.")
+    stub_host.akasha.hook.akasha_user_message(
+        event=UserMessage(session="stub", text="Remind me of the proxy.")
+    )
+    stub_host.idle()
+    memory = stub_host.akasha.memory_for()
+    replies = [call_tool(memory, "search", {"query": "proxy"}, session=asker) for asker in ("stub", "other")]
+    assert [("443" in reply, "Remind" in reply) for reply in replies] == [(True, False), (True, True)]
 
 
 def test_scopes_with_the_same_session_id_stay_apart(stub_host):

@@ -24,10 +24,8 @@ SECRETS = [
     json.dumps({"pem": f"{BEGIN}\n{PEM}\n{END}"}),
     json.dumps(json.dumps({"pem": f"{BEGIN}\n{PEM}"})),
     f"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.{CORE}",
-    *(
-        prefix + CORE
-        for prefix in ["sk-", "sk-ant-api03-", "ghp_", "ghu_", "github_pat_", "xoxb-12-", "xoxp-", "npm_", "hf_", "glpat-"]
-    ),
+    *(prefix + CORE for prefix in ("sk-", "sk-ant-api03-", "xoxb-12-", "xoxp-", "glpat-")),
+    *(prefix + CORE for prefix in ("ghp_", "ghu_", "github_pat_", "npm_", "hf_")),
     "AKIA" + CORE.upper()[:16],
     json.dumps(f"line\nsk-{CORE}"),
     f"密钥是sk-{CORE}。",

@@ -73,6 +73,15 @@ def test_start_and_the_timer_catch_up_on_logs_that_no_event_named(home):
     assert host.observed("session-index-skip")[-1]["reason"] == "unchanged"
 
 
+def test_the_first_bar_has_the_stored_totals_without_waiting_for_the_worker(data_dir):
+    with StubHost(data_dir) as host:
+        host.turn("shared", "reply")
+        host.turn("private", scope="north")
+    with Akasha(data_dir) as akasha:
+        assert "2+ segments" in akasha.prompt_context("new")
+        assert "1+ segments" in akasha.prompt_context("new", "north")
+
+
 def test_a_host_need_not_supply_ticks(home, data_dir):
     with Akasha(data_dir, home, timer_seconds=0.05) as akasha:
         akasha.catch_up(60)

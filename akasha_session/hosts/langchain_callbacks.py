@@ -72,7 +72,7 @@ class TokenWatch(BaseCallbackHandler):
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if run_id == self._call:
             with self._turn.guard:
-                self._hear_chunk(chunk.message if chunk else AIMessageChunk(token))
+                self._hear_chunk(chunk.message if chunk else AIMessageChunk(content=token))
             self._turn.raise_if_cancelled()
 
     def on_stream_event(self, event: Any, *, run_id: UUID, **_: Any) -> None:
@@ -117,4 +117,4 @@ def running_graph() -> ChainRun:
 _chains = _ChainWatch()
 token_watch: ContextVar[TokenWatch | None] = ContextVar("akasha_tokens", default=None)
 register_configure_hook(ContextVar("akasha_chains", default=_chains), inheritable=True)
-register_configure_hook(token_watch, inheritable=False)  # type: ignore[arg-type]
+register_configure_hook(token_watch, inheritable=False)

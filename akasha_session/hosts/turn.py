@@ -166,7 +166,7 @@ class Turn:
             unanswered.add(key)
         return is_news
 
-    def _record_reply(self, text: str, reasoning: str, **usage: int) -> None:
+    def _record_reply(self, text: str, reasoning: str, **usage: Any) -> None:
         message = events.AssistantMessage(**self._ids, text=text, reasoning=reasoning, **usage)
         self._hook.akasha_assistant_message(event=message)
         self._close_request()

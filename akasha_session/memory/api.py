@@ -110,8 +110,9 @@ class Memory:
         archived: bool | None = None,
         reasoning: bool = False,
         subagents: bool = False,
+        asker: str | None = None,
     ) -> search.SearchResult:
-        """Find the segments that best answer any text."""
+        """Find the segments that best answer any text, but for what the session `asker` is just saying."""
 
         def run(db: sqlite3.Connection) -> search.SearchResult:
             filters = search.Filters(
@@ -125,6 +126,7 @@ class Memory:
                 archived=archived,
                 reasoning=reasoning,
                 subagents=subagents,
+                asker=asker,
             )
             return search.search(db, query, filters, limit=limit, offset=offset)
 

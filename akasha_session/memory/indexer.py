@@ -9,7 +9,7 @@ from pathlib import Path
 
 from akasha_session.logs.locate import Root, log_in
 from akasha_session.memory.forgetting import Tombstones
-from akasha_session.memory.injected import INJECTED_BLOCKS, BlockCutter
+from akasha_session.memory.injected import INJECTED_BLOCKS
 from akasha_session.memory.plan import Job, Known, Plan, known_sessions, make_plan
 from akasha_session.memory.removal import drop_session
 from akasha_session.memory.report import IndexReport, OnProgress
@@ -94,14 +94,25 @@ class Indexer:
                 db.executemany("UPDATE sessions SET archived = ? WHERE key = ?", flags)
 
     def _ingest(self, jobs: list[Job], report: IndexReport, deadline: float, progress: OnProgress) -> None:
-        from akasha_session.memory.ingest import Ingest  # the decoders load only if a log changed
+        # The decoders load only if a log changed.
+        from akasha_session.memory import partner
+        from akasha_session.memory.ingest import Ingest
 
-        blocks = BlockCutter(self.blocks_in_force())
+        blocks = self.blocks_in_force()
+        ingest = Ingest(self._store, blocks, report)
         # Oldest first: text ids then follow time, which search relies on for very common words.
         jobs.sort(key=lambda job: job.header.created_at)
-        while jobs and report.complete:
-            overtaken = Ingest(self._store, self._tombstones, blocks, report).run(jobs, deadline, progress)
-            jobs = [job._replace(is_new=False) for job in overtaken]
+        # A time limit means background work, which should leave the other cores to the host.
+        ours, theirs = partner.split(jobs) if deadline == math.inf else (jobs, [])
+        if not theirs:
+            ingest.run(ours, deadline, progress)
+            return
+        with partner.working_on(theirs, self._store.path.parent, blocks) as their_report:
+            ingest.run(ours, deadline, progress)
+            if done := their_report():
+                report.add(done)
+            else:
+                ingest.run([job._replace(is_new=False) for job in theirs], deadline, progress)
 
     def blocks_in_force(self) -> Sequence[str]:
         """Keep a host's own list in the index, so that a command run beside it cuts the same blocks."""

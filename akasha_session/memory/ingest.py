@@ -24,27 +24,31 @@ from akasha_session.memory.segmenter import Segmenter
 from akasha_session.memory.store import Store
 from akasha_session.memory.writer import Written, write_updates
 
-_BATCH_CHARS = 2 << 20
+_BATCH_CHARS = 3 << 20
 _CHARS_A_ROW = 50  # what a row weighs in a batch, besides its text
 
 
 class Ingest:
-    """One pass over some logs, which adds to `report`."""
+    """Index some logs, adding to `report`."""
 
-    def __init__(
-        self, store: Store, tombstones: Tombstones, blocks: BlockCutter, report: IndexReport
-    ) -> None:
+    def __init__(self, store: Store, injected_blocks: Sequence[str], report: IndexReport) -> None:
         self._store = store
-        self._tombstones = tombstones
-        self._blocks = blocks
+        self._tombstones = Tombstones(store.path.parent)
+        self._blocks = BlockCutter(injected_blocks)
         self._report = report
         self._batch: list[Update] = []
         self._weight = 0
         self._writing: Future[Written] | None = None
         self._overtaken: set[str] = set()
 
-    def run(self, jobs: Sequence[Job], deadline: float, progress: OnProgress) -> list[Job]:
-        """Index the logs, and return those that another process changed in the store meanwhile."""
+    def run(self, jobs: Sequence[Job], deadline: float, progress: OnProgress) -> None:
+        """Index the logs. Where another process got ahead of us in one, go on from where it stands."""
+        while jobs and self._report.complete:
+            self._pass(jobs, deadline, progress)
+            jobs = [job._replace(is_new=False) for job in jobs if job.log.path in self._overtaken]
+            self._overtaken.clear()
+
+    def _pass(self, jobs: Sequence[Job], deadline: float, progress: OnProgress) -> None:
         with ThreadPoolExecutor(1, "akasha-store") as writer:
             for update in self._updates(jobs, progress):
                 self._batch.append(update)
@@ -58,7 +62,7 @@ class Ingest:
             self._collect()
         if self._batch:
             self._count(self._write(self._batch))
-        return [job for job in jobs if job.log.path in self._overtaken]
+            self._batch, self._weight = [], 0
 
     def _updates(self, jobs: Sequence[Job], progress: OnProgress) -> Iterator[Update]:
         done, total = 0, sum(job.log.size for job in jobs)

@@ -33,6 +33,14 @@ class IndexReport:
     complete: bool = True  # false if time ran out
     store_id: str = ""  # differs once the index has been deleted and made anew
 
+    def add(self, other: "IndexReport") -> None:
+        """Take in what another process did of the same run."""
+        for count in ("added", "skipped", "indexed", "parse_fails", "frame_fails"):
+            setattr(self, count, getattr(self, count) + getattr(other, count))
+        self.errors += other.errors
+        for message in other.warnings:
+            self.warn(message)
+
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)

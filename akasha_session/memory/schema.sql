@@ -27,6 +27,7 @@ CREATE TABLE sessions (
     revision TEXT NOT NULL,                 -- changes whenever more of the log is read
     UNIQUE (root, scope, id)
 );
+CREATE INDEX sessions_by_scope ON sessions (scope, segment_count);
 
 -- What the indexer needs to go on where it stopped.
 CREATE TABLE cursors (

@@ -133,5 +133,13 @@ def list_sessions(
 
 
 def totals(db: sqlite3.Connection, scope: str | None) -> Totals:
-    query = "SELECT count(*), coalesce(sum(segment_count), 0) FROM sessions WHERE ?1 IS NULL OR scope = ?1"
-    return Totals(*db.execute(query, (scope,)).fetchone())
+    query = "SELECT count(*), coalesce(sum(segment_count), 0) FROM sessions"
+    rows = db.execute(query) if scope is None else db.execute(f"{query} WHERE scope = ?", (scope,))
+    return Totals(*rows.fetchone())
+
+
+def totals_by_scope(db: sqlite3.Connection, *, limit: int) -> dict[str, Totals]:
+    """Count the scopes that hold anything, taking those with the newest sessions."""
+    query = """SELECT scope, count(*), sum(segment_count) AS segments FROM sessions
+               GROUP BY scope HAVING segments ORDER BY max(key) DESC LIMIT ?"""
+    return {scope: Totals(*counts) for scope, *counts in db.execute(query, (limit,))}

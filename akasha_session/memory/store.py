@@ -24,7 +24,8 @@ class StoreReset(StoreError):
 class Store:
     """Lend connections to any thread, one transaction at a time."""
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, *, busy_seconds: float = _BUSY_SECONDS) -> None:
+        self._busy_seconds = busy_seconds
         self.path = data_dir / "index.db"
         self._idle: list[tuple[tuple[int, int], sqlite3.Connection]] = []
 
@@ -41,6 +42,7 @@ class Store:
         with self.write() as db:
             db.execute("INSERT INTO words(words) VALUES ('optimize')")
         with self._connection() as db:
+            db.execute("PRAGMA temp_store = FILE")  # the copy is as large as the index
             db.execute("VACUUM")
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -69,6 +71,7 @@ class Store:
                 try:
                     # The logs are the truth: a power cut may cost the last commits, but not consistency.
                     db.execute("PRAGMA synchronous = NORMAL")
+                    db.execute("PRAGMA temp_store = MEMORY")
                     yield db
                 finally:
                     self._idle.append((owner, db))
@@ -89,7 +92,7 @@ class Store:
             try:
                 made_by, db = self._idle.pop()
             except IndexError:
-                return owner, _connect(self.path)
+                return owner, _connect(self.path, self._busy_seconds)
             if made_by == owner:
                 return owner, db
             self._retire(made_by, db)
@@ -128,12 +131,12 @@ class Store:
         from filelock import FileLock  # slow to import, and seldom needed
 
         make_private_dir(self.path.parent)
-        return FileLock(self.path.with_suffix(".lock"), timeout=_BUSY_SECONDS, mode=0o600)
+        return FileLock(self.path.with_suffix(".lock"), timeout=self._busy_seconds, mode=0o600)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, busy_seconds: float) -> sqlite3.Connection:
     return sqlite3.connect(
-        f"{path.as_uri()}?mode=rw", _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        f"{path.as_uri()}?mode=rw", busy_seconds, isolation_level=None, check_same_thread=False, uri=True
     )
 
 

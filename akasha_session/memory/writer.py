@@ -14,8 +14,8 @@ from akasha_session.logs.surface import replaced_span
 from akasha_session.memory.records import Arc, Entry, Segment, Text, Turn, Update
 from akasha_session.memory.removal import drop_segments, drop_session, elect_owners
 
-# FTS5 writes out a segment after each statement, so it gets all that the limit on parameters allows.
-_WORD_ROWS = 16_000
+# Few sizes: each is a cached statement, which keeps its last values alive.
+_ROWS_A_STATEMENT = (128, 8, 1)
 _SEGMENT_COLUMNS = ("text", "session", "inherited", *Segment.__struct_fields__[:-1])
 _ENTRY_COLUMNS = ("session", "arrival", "seq", "type", "tokens", "position", "removed_tokens")
 
@@ -92,12 +92,20 @@ def _write_texts(db: sqlite3.Connection, texts: list[tuple[int, Text]], written:
     _insert(db, "INSERT INTO texts", ("id", "digest", "body"), bodies)
     # A message that one log holds twice keeps its first place.
     _insert(db, "INSERT OR IGNORE INTO segments", _SEGMENT_COLUMNS, segments)
-    _insert(db, "INSERT INTO words", ("rowid", "terms"), words, _WORD_ROWS)
+    _write_words(db, words)
     db.executemany("UPDATE sessions SET segment_count = segment_count + ?2 WHERE key = ?1", added.items())
     if shared:
         elect_owners(db, shared)
     written.added += len(bodies)
     written.copies += len(shared)
+
+
+def _write_words(db: sqlite3.Connection, words: list[tuple[int, str]]) -> None:
+    """Pass them to FTS5 in one statement, as it writes out a segment after each."""
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS new_words (id INTEGER PRIMARY KEY, terms)")
+    _insert(db, "INSERT INTO new_words", ("id", "terms"), words)
+    db.execute("INSERT INTO words (rowid, terms) SELECT id, terms FROM new_words")
+    db.execute("DELETE FROM new_words")
 
 
 def _write_entries(db: sqlite3.Connection, key: int, entries: list[Entry]) -> None:
@@ -125,15 +133,12 @@ def _write_entries(db: sqlite3.Connection, key: int, entries: list[Entry]) -> No
 
 
 def _insert(
-    db: sqlite3.Connection,
-    verb: str,
-    columns: Sequence[str],
-    rows: Sequence[Sequence[object]],
-    size: int = 128,
+    db: sqlite3.Connection, verb: str, columns: Sequence[str], rows: Sequence[Sequence[object]]
 ) -> None:
-    """Insert many rows a statement: `executemany` would wait for the GIL after each one."""
-    one_row = f"({','.join('?' * len(columns))})"
-    for start in range(0, len(rows), size):
-        part = rows[start : start + size]
-        values = ",".join([one_row] * len(part))
-        db.execute(f"{verb} ({','.join(columns)}) VALUES {values}", list(chain.from_iterable(part)))
+    """Insert many rows a statement, since after each this thread must wait for the GIL."""
+    start, one_row = f"{verb} ({','.join(columns)}) VALUES ", f"({','.join('?' * len(columns))})"
+    done = 0
+    for size in _ROWS_A_STATEMENT:
+        while len(part := rows[done : done + size]) == size:
+            db.execute(start + ",".join([one_row] * size), list(chain.from_iterable(part)))
+            done += size

@@ -35,14 +35,13 @@ class IndexQueue:
         self._jobs: dict[SessionKey, Job] = {}
         self._history: Recent[SessionKey, _History] = Recent(_History)
 
-    def add(self, job: Job, *, not_within: float = 0) -> str | None:
-        """Queue a job for no sooner than `not_within` after the session's last; say why if it must wait."""
+    def add(self, job: Job, *, not_within: float = 0) -> bool:
+        """Queue a job, no sooner than `not_within` after its session's last; tell if that backs off."""
         if len(self._jobs) >= MAX_SESSIONS and job.key not in self._jobs:
             job = Job(EVERYTHING, job.trigger, job.queued, job.due)
         history = self._history.use(job.key)
-        waits = {"backoff": history.blocked_until, "debounced": history.last_run + not_within}
-        reason = next((reason for reason, until in waits.items() if until > job.due), None)
-        job.due = max(job.due, *waits.values())
+        backing_off = history.blocked_until > job.due
+        job.due = max(job.due, history.blocked_until, history.last_run + not_within)
         if waiting := self._jobs.get(job.key):
             job.trigger = job.trigger if job.due <= waiting.due else waiting.trigger
             job.queued, job.due = min(job.queued, waiting.queued), min(job.due, waiting.due)
@@ -50,7 +49,7 @@ class IndexQueue:
             job.after_compaction |= waiting.after_compaction
             job.wanted_seq = waiting.wanted_seq if job.wanted_seq is None else job.wanted_seq
         self._jobs[job.key] = job
-        return reason
+        return backing_off
 
     def take(self, now: float) -> Job | None:
         """Remove and return the job that has been due longest."""

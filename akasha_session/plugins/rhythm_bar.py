@@ -1,5 +1,7 @@
 """Decide what the rhythm bar says. Each change costs the user tokens, so it changes only with its meaning."""
 
+from collections.abc import Mapping
+
 from attrs import Factory, define
 
 from akasha_hookspecs import PromptContext, TurnEnd, hookimpl
@@ -25,12 +27,14 @@ class _Session:
 
 
 class RhythmBar:
-    def __init__(self, settings: Settings, signals: Signals) -> None:
+    def __init__(self, settings: Settings, signals: Signals, stored: Mapping[str, Totals]) -> None:
+        """`stored` is what each event scope held at start-up, so that even a first request has a bar."""
         self._settings = settings
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
         self._totals: Recent[str, Totals | None] = Recent(lambda: None)
+        self._totals.update(stored)
         signals.subscribe(self._on_density, "density")
-        signals.subscribe(self._on_index, "session-index", "session-index-skip", "session-totals")
+        signals.subscribe(self._on_index, "session-index", "session-index-skip")
         signals.subscribe(self._on_compaction, "session-compact")
         if settings.on_loop != "observe":
             signals.subscribe(self._on_loop, "loop-watch")

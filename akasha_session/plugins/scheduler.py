@@ -62,7 +62,7 @@ class IndexScheduler:
 
     @hookimpl
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
-        if not event.error and self._trigger(event, "compaction", self._wanted(event.seq)) == "backoff":
+        if not event.error and self._trigger(event, "compaction", self._wanted(event.seq)):
             self._signals.emit("session-compact", event.session, event.scope, indexed=False)
 
     @hookimpl
@@ -103,20 +103,17 @@ class IndexScheduler:
 
     def _trigger(
         self, event: SessionEvent, trigger: str, wanted_seq: int | None = None, debounce: float = 0
-    ) -> str | None:
+    ) -> bool:
+        """Queue a job, and tell whether its session is backing off."""
         started, now = time.perf_counter(), self._clock.monotonic()
         job = Job((event.scope, event.session), trigger, now, now, 0, wanted_seq, trigger == "compaction")
         with self._changed:
             sleeps_until = self._queue.next_due()
-            reason = self._queue.add(job, not_within=debounce)
+            held_back = self._queue.add(job, not_within=debounce)
             job.host_ms += _ms_since(started)
-        if reason == "debounced":
-            self._signals.emit(
-                "session-index-skip", event.session, event.scope, trigger=trigger, reason=reason
-            )
         if self._inline or job.due < sleeps_until:
             self._proceed()
-        return reason
+        return held_back
 
     def _proceed(self) -> None:
         if self._inline:

@@ -1,9 +1,7 @@
 """The host's end of the indexing process, with the fallback for when there can be none."""
 
 import json
-import os
 import subprocess
-import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -15,6 +13,7 @@ import msgspec
 from akasha_session.memory.api import Memory
 from akasha_session.plugins.background import after_fork
 from akasha_session.plugins.index_job import Reply, Request, perform
+from akasha_session.processes import end_process, start_module
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
 
@@ -86,17 +85,7 @@ class Worker:
         raise EOFError(f"the worker ended with status {process.wait()}")
 
     def _start(self) -> subprocess.Popen[bytes]:
-        if getattr(sys, "frozen", False) or not sys.executable:
-            raise OSError("this program has no Python interpreter to start")
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "akasha_session.plugins.worker_main", json.dumps(self._options)],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            # The child must find what the host found, however it set up its path.
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        )
+        process = start_module("akasha_session.plugins.worker_main", json.dumps(self._options))
         self._signals.emit("session-worker", event="started", pid=process.pid)
         return process
 
@@ -118,21 +107,15 @@ class Worker:
     def _end(self) -> None:
         process, self._process = self._process, None
         if process:
-            process.kill()
-            process.wait()
-            _close_pipes(process)
+            end_process(process)
 
     def _disown(self) -> None:
         """Leave the parent's worker to the parent; a forked child starts its own."""
         process, self._process = self._process, None
         if process:
-            process.returncode = 0
-            _close_pipes(process)
-
-
-def _close_pipes(process: subprocess.Popen[bytes]) -> None:
-    for pipe in filter(None, (process.stdin, process.stdout)):
-        pipe.close()
+            process.returncode = 0  # it is not ours to wait for
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                pipe.close()
 
 
 def _lines(pipe: IO[bytes]) -> Iterator[bytes]:

@@ -40,6 +40,8 @@ def call_tool(
     try:
         if values.get("session", "" if name in ("search", "check") else CURRENT).lower() in _CURRENT_NAMES:
             values["session"] = _current(memory, session)
+        if name == "search":  # else the question that led to the search would be its best hit
+            values["asker"] = session
         data, advice = REPLIES[name](memory, **values)
     except (InvalidInput, NotFound) as error:
         raise type(error)(shorten(str(error), _ERROR_CHARS) + note) from None

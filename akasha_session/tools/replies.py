@@ -24,8 +24,10 @@ class Reply(NamedTuple):
     advice: Sequence[str] = ()
 
 
-def _search(memory: Memory, query: str, limit: int = 10, offset: int = 0, **filters: Any) -> Reply:
-    result = memory.search(query, limit=min(limit or 10, _MAX_HITS), offset=offset, **filters)
+def _search(
+    memory: Memory, query: str, asker: str | None, limit: int = 10, offset: int = 0, **filters: Any
+) -> Reply:
+    result = memory.search(query, limit=min(limit or 10, _MAX_HITS), offset=offset, asker=asker, **filters)
     blocks = _fitting([_hit(hit) for hit in result.hits])
     advice = []
     if not blocks:

@@ -61,7 +61,7 @@ def milliseconds(function, *arguments):
     return 1000 * (time.process_time() - start)
 
 
-def measure(data_dir, home, count=100, seed=1):
+def measure(data_dir, home, count=300, seed=1):
     """Return, by sort of query, median and p95 milliseconds, ours and plain, and the ratio of the p95s."""
     figures = {}
     with Memory(data_dir=data_dir, dsh_home=home) as memory:

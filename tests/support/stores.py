@@ -7,8 +7,8 @@ from pathlib import Path
 from akasha_session import Memory
 from akasha_session.memory.bodies import unpack
 
-_SESSION_COLUMNS = """id, scope, version, project, parent, archived, title, last_time_ms, last_seq, event_count,
-    turn_count, segment_count, input_tokens, output_tokens, parse_fails, frame_fails, revision"""
+_SESSION_COLUMNS = """id, scope, version, project, parent, archived, title, last_time_ms, last_seq,
+    event_count, turn_count, segment_count, input_tokens, output_tokens, parse_fails, frame_fails, revision"""
 
 
 def indexed(data_dir, home):

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +14,6 @@ from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import Config
 from akasha_session.hosts.dsh.translate import dispatch
 from akasha_session.logs.decode import loads
-from akasha_session.memory.store import Store
 from akasha_session.paths import dsh_home_path
 from akasha_session.runtime import Akasha
 from akasha_session.signals import describe
@@ -22,7 +21,6 @@ from akasha_session.tools import TOOLS, call_tool
 
 _TOOL_PREFIX = "mcp__akasha__"
 _TOOL_THREADS = 4
-_FIRST_TOTALS_SECONDS = 0.2
 
 
 class Sidecar:
@@ -40,19 +38,12 @@ class Sidecar:
             for tool in TOOLS
         ]
         self._send(type="ready", tools=tools)
-        wait([self._tool_threads.submit(self._announce_totals)], _FIRST_TOTALS_SECONDS)
         with self._tool_threads:
             for line in lines:
                 try:
                     self._handle(loads(line))
                 except Exception as error:
                     self._akasha.signals.report_failure("dsh-sidecar", error)
-
-    def _announce_totals(self) -> None:
-        """Give the first request's bar what is already indexed, ahead of the worker's first scan."""
-        if Store(self._akasha.settings.data_dir).path.exists():  # else counting would build the index here
-            totals = self._akasha.memory_for().totals()
-            self._akasha.signals.emit("session-totals", sessions=totals.sessions, segments=totals.segments)
 
     def _handle(self, message: Mapping[str, Any]) -> None:
         question, session = message.get("ask"), message.get("sessionId", "")

@@ -40,6 +40,7 @@ class Filters:
     archived: bool | None = None  # None takes both
     reasoning: bool = False
     subagents: bool = False
+    asker: str | None = None  # the id of a session whose open turn is left out, unless folded
 
     def __attrs_post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since > self.until:

@@ -16,6 +16,8 @@ _BATCH = 128
 _IN_PROJECT = (
     "s.project = :project OR lower(substr(s.project, -length(:project) - 1)) = lower('/' || :project)"
 )
+_OUTSIDE_ASKING_TURN = """s.id != :asker OR g.replaced_by IS NOT NULL OR NOT EXISTS (
+    SELECT 1 FROM turns t WHERE t.session = g.session AND t.turn = g.turn AND t.ended IS NULL)"""
 
 
 class Placement(NamedTuple):
@@ -43,6 +45,7 @@ class Sieve:
             "kinds": " ".join(filters.kinds) or None,
             "since": filters.since,
             "until": filters.until,
+            "asker": filters.asker,
             "folded": filters.folded or None,
             "reasoning": filters.reasoning or "process" in filters.kinds,
             "subagents": filters.subagents or filters.session is not None,
@@ -58,6 +61,7 @@ class Sieve:
             since="g.time_ms >= :since",
             until="g.time_ms <= :until",
             folded="g.replaced_by IS NOT NULL",
+            asker=_OUTSIDE_ASKING_TURN,
         )
 
     def extent(self) -> tuple[int, set[int] | None]:

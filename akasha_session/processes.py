@@ -1,0 +1,28 @@
+"""Start one of our modules in a Python process of its own."""
+
+import os
+import subprocess
+import sys
+
+
+def start_module(module: str, *arguments: str) -> "subprocess.Popen[bytes]":
+    """Run `module` with unbuffered pipes for its input and output; raise OSError if that cannot be done."""
+    if getattr(sys, "frozen", False) or not sys.executable:
+        raise OSError("this program has no Python interpreter to start")
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        # The child must find what we found, however our path was set up.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
+
+
+def end_process(process: "subprocess.Popen[bytes]") -> None:
+    """Kill a process unless it has ended, wait for it, and close its pipes."""
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        pipe.close()
