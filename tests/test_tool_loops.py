@@ -41,6 +41,12 @@ LOOPS = {
     "past the last page": rounds(5, lambda n: [call("list", "no rows", page=40 + n)]),
     "between plans": rounds(5, lambda n: [SEARCH, call("update_plan", step=f"look again {n}")]),
     "one refusal": rounds(10, lambda n: [call("edit", "text not in file", error=True, old=f"guess {n}")]),
+    "new ids": rounds(5, lambda n: [call("get", f"attempt {n}: job c0ffee0{n} died", error=True, url="/a")]),
+    "new temporary files": rounds(5, lambda n: [call("cc", f"/tmp/ccXyz{n}Q.o: no main", error=True)]),
+    "reworded search": rounds(
+        10,
+        lambda n: [call("web_search", "1. Tide tables for the coast 2. Why tides turn", query=f"tide {n}")],
+    ),
     "endless wait": [call("status", "queued", job=7)] * 10,
     "broken JSON": [("read", '{"path": ', "invalid arguments", True)] * 5,
 }
@@ -49,6 +55,13 @@ HEALTHY = {
     "progress": rounds(60, lambda n: [call("status", f"{n}% copied", job=7)]),
     "patient poll": [call("status", "still running", job=7)] * 9 + [call("status", "finished", job=7)],
     "sleep and look": [call("bash", "", command="sleep 20"), call("bash", "0/3 up", command="pods")] * 8,
+    "backing off": [call("get", "429 Too Many Requests", error=True, url="/a")] * 8,
+    "countdown": rounds(30, lambda n: [call("status", f"{300 - 10 * n}s remaining", job=7)]),
+    "pages of ids": rounds(30, lambda n: [call("list", f"deadbeef{n}", cursor=f"after {n}")]),
+    "searches for what is gone": rounds(
+        30,
+        lambda n: [call("search", "No files found. Try a wider pattern or another folder.", query=f"q{n}")],
+    ),
     "paging": rounds(300, lambda n: [call("read", f"row {n}", path="a.csv", offset=n)]),
     "fix and test": rounds(30, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED]),
     "numbered files": rounds(30, lambda n: [call("bash", "", command=f"mkdir part{n}")]),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 _NOTE = re.compile(r"description|explanation|justification|reason(ing)?|thought|intent|purpose", re.I)
 # Whether another page or a longer wait helped shows in the result.
 _DIAL = re.compile(
-    r"offset|page|skip|cursor|limit|attempt|retry|timeout\w*|(start|end)_?(line|index)|request_?id|nonce",
+    r"offset|page|skip|limit|attempt|retry|timeout\w*|(start|end)_?(line|index)|request_?id|nonce",
     re.I,
 )
 _BOOKKEEPING = re.compile(r"todo|think|scratchpad|(?<![a-z])plan(?![a-z])", re.I)
@@ -18,15 +18,21 @@ _WAITING_RESULT = re.compile(
     r"|运行中|进行中|处理中|等待|排队",
     re.I,
 )
+_PASSING_FAULT = re.compile(
+    r"\b(429|503)\b|rate.limit|(try again|retry) (later|in|after)|connection refused", re.I
+)
 _ACKNOWLEDGEMENT = re.compile(r"\W*(ok\W*|done\W*|success\W*)?", re.I)
-_NOTHING_FOUND = re.compile(r"no (match|result|output)|^\W*(exit|$)", re.I)
+_NOTHING_FOUND = re.compile(r"\b(no|0) (\w+ )?(match|result|output|found)|^\W*(exit|$)", re.I)
 _NOISE = re.compile(
     r"""\b(?: \d\d?:\d\d:\d\d(?:[.,]\d+)? | \d{4}-\d\d-\d\dT[\d:.]+
-            | \d+(?:\.\d+)?\ ?(?:[nµum]?s|secs?|seconds?)\b
-            | 0x[0-9a-f]{6,} | [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12} | tmp\w{6,}
+            | \d+(?:\.\d+)?\ ?(?:[nµum]?s|secs?|seconds?|[a-z]{1,5}/s)\b(?!\ (?:left|remaining))
+            | 0x[0-9a-f]{6,} | [0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12} | (?!\d+\b)[0-9a-f]{8,}\b
+            | tmp/?\w{6,} | (?:attempt|retry)\W{1,4}\d+
             | (?:pid|(?:request|trace|req)[-_\ ]?id|timestamp|elapsed|duration\w{0,8})\W{1,4}[\w.-]+ )""",
     re.I | re.X,
 )
+# A shorter answer to a search is likelier to say that there is none.
+_FINDING_CHARS = 40
 _STATUS_CHARS = 300
 # Longer results are compared as they are, so that a call never costs more than hashing it.
 _NOISY_CHARS = 10_000
@@ -40,7 +46,7 @@ class Step(NamedTuple):
     result: int
     """The result as it came."""
     kind: int
-    """The action or, for a refusal, the tool and its error message whatever the arguments."""
+    """The action or, for a refusal or a search, the tool and its answer whatever the arguments."""
     failed: bool
     waits: bool
     silent: bool
@@ -53,15 +59,15 @@ def describe_step(name: str, arguments: object, result: str, *, failed: bool) ->
     outcome = _NOISE.sub("", result) if len(result) <= _NOISY_CHARS else result
     status = result[:_STATUS_CHARS]
     action = hash((name, call, outcome, failed))
+    answered = failed or ("search" in name.lower() and len(result) >= _FINDING_CHARS)
     return Step(
         action=action,
         result=hash(result),
-        kind=hash((name, outcome)) if failed and not _NOTHING_FOUND.search(status) else action,
+        kind=hash((name, outcome)) if answered and not _NOTHING_FOUND.search(status) else action,
         failed=failed,
-        waits=not failed
-        and bool(
-            _WAITING_CALL.search(f"{name} {call[:_STATUS_CHARS]}")
-            or (status == result and _WAITING_RESULT.search(status))
+        waits=bool(
+            (not failed and _WAITING_CALL.search(f"{name} {call[:_STATUS_CHARS]}"))
+            or (status == result and (_PASSING_FAULT if failed else _WAITING_RESULT).search(status))
         ),
         silent=not failed and bool(_ACKNOWLEDGEMENT.fullmatch(status)),
         bookkeeping=bool(_BOOKKEEPING.search(name)),
