@@ -72,6 +72,24 @@ def test_short_loops_are_named_and_caught_within_650_characters(shape, kind):
     assert 0 < fed_until_hit(OPENING + LOOPS[shape]) - len(OPENING) <= 650
 
 
+def test_a_few_shuffled_remarks_are_caught_early_unless_a_colon_introduces_them():
+    remarks = ["Done!", "Sending it now.", "Wait.", "Really?", "Here it comes.", "All right."]
+    text = " ".join(Writer().random.choices(remarks, k=100))
+    assert 0 < fed_until_hit(OPENING + text) - len(OPENING) <= 800
+    assert watch([f"{OPENING}The parrot said:\n{text}"]) is None
+
+
+def test_a_row_that_only_counts_up_loops_sooner_than_a_series_of_figures():
+    assert watch([OPENING, *(f"| {n} | unknown | unknown |\n" for n in range(160))])
+    assert watch([OPENING, *(f"| {n} | dozen is | {12 * n} |\n" for n in range(200))]) is None
+
+
+@pytest.mark.parametrize("blank", ["\n", "\n\t\t", " \r\n"])
+def test_runaway_blanks_in_tool_arguments_are_caught_within_650_characters(blank):
+    before = len(as_arguments(OPENING))
+    assert 0 < fed_until_hit(as_arguments(OPENING + blank * 2000), "tool-call") - before <= 650
+
+
 def test_punctuation_needs_no_period_to_run_away():
     assert watch([OPENING + "".join(WRITER.random.choices(".,;!?…", k=1500))]).type == "punct"
 

@@ -1,6 +1,5 @@
 """Tell when text that compresses to little, yet has no fixed period, goes round in circles."""
 
-import re
 from collections import Counter
 
 import zstandard
@@ -11,6 +10,10 @@ from akasha_session.watch.loop_rules import SAMPLE
 # Characters without news that make a loop: of sentences outside code, and of anything else.
 SENTENCE_LIMIT = 1600
 _LIST_LIMIT = 3000
+_SHUFFLE_LIMIT = 480
+_SHUFFLE_ROUNDS = 4
+# Fewer recurring sentences than this are a column of answers, such as yes and no.
+_SMALLEST_STOCK = 4
 
 _MEMORY = 12_000
 _CHARS_PER_NEWS = 400
@@ -20,7 +23,24 @@ _NEAR_VERBATIM = 0.065
 _TEMPLATE_USES = 8
 _CHARS_PER_NUMBER = 64
 _STOPS = ".!?。！？।؟"
-_STATEMENT_END = re.compile(r"\n|\. |。")
+
+
+def shuffled_span(text: str, stale: int, *, patience: float) -> int:
+    """Return how many last characters only deal out the same few sentences, or 0 if too few do."""
+    limit = int(patience * _SHUFFLE_LIMIT)
+    text = text[-max(stale, limit) :]
+    if len(text) < limit or wording.has_digits(text):
+        return 0
+    # The first and the last may be cut short.
+    statements = list(filter(None, _statements(text)[1:-1]))
+    uses = Counter(statements)
+    stock = [said for said, count in uses.items() if count > 1]
+    if len(stock) < _SMALLEST_STOCK:
+        return 0
+    rounds = sum(map(len, statements)) / sum(map(len, uses))
+    if rounds < patience * _SHUFFLE_ROUNDS or not _is_sentences(text):
+        return 0
+    return len(text) - text.find(stock[0])
 
 
 def circling_span(text: str, stale: int, *, code: bool, patience: float) -> int:
@@ -60,7 +80,7 @@ def _recycles_rows(text: str) -> bool:
     """Tell whether data repeats whole rows, since a few words in new arrangements are what a table is."""
     if wording.count_letters(text) < 0.3 * (len(text) - text.count(" ")):
         return False
-    if _SETTLED_USES * sum(map(len, set(_STATEMENT_END.split(text)))) < len(text):
+    if _SETTLED_USES * sum(map(len, set(_statements(text)))) < len(text):
         return True
     data = wording.encode(text)
     return len(zstandard.compress(data, 1)) < _NEAR_VERBATIM * len(data)
@@ -71,10 +91,18 @@ def _fills_template(text: str) -> bool:
     if any(mark in text for mark in "`/_|") or _CHARS_PER_NUMBER * len(wording.numbers(text)) > len(text):
         return False
     words = wording.words(text)
-    return sum(uses for uses in Counter(words).values() if uses >= _TEMPLATE_USES) > 0.8 * len(words)
+    return sum(uses for uses in Counter(words).values() if uses >= _TEMPLATE_USES) > 0.7 * len(words)
+
+
+def _statements(text: str) -> list[str]:
+    for stop in _STOPS:
+        # A stop in a name or a number has no space after it.
+        text = text.replace(f"{stop} " if stop.isascii() else stop, "\n")
+    return text.split("\n")
 
 
 def _is_sentences(sample: str) -> bool:
     # A handful of words around many numbers is a notation, such as a list of moves.
-    notation = len(set(wording.words(sample))) <= 12 <= len(wording.numbers(sample))
-    return not notation and any(stop in sample for stop in _STOPS) and wording.is_prose(sample)
+    notation = len(set(wording.words(sample)[1:-1])) <= 12 <= len(wording.numbers(sample))
+    listed = "\n" in sample and not any(stop in sample for stop in _STOPS)
+    return not notation and not listed and wording.is_prose(sample)

@@ -22,10 +22,12 @@ def repeat_limit(repeat: Repeat, sample: str, *, code: bool, introduced: bool) -
     if repeat.counters:
         # A sentence with a number on it says one thing again; rows of numbers are a series of facts.
         said = letters * repeat.period * (3 if dense else 1)
-        if said < _LETTERS_PER_COUNTER * repeat.counters or not wording.is_prose(sample):
-            limit = _SERIES_LIMIT
-        else:
+        if said >= _LETTERS_PER_COUNTER * repeat.counters and wording.is_prose(sample):
             limit = _DATA_LIMIT if code or introduced else _PROSE_LIMIT
+        else:
+            limit = _DATA_LIMIT if letters and repeat.counters == 1 else _SERIES_LIMIT
+    elif sample.isspace():
+        limit = _PROSE_LIMIT
     elif wording.is_punctuation(sample) and (not lines or repeat.period <= 4):
         limit = 2 * _PROSE_LIMIT if code else _PROSE_LIMIT
     elif not letters and (lines or code):
@@ -38,6 +40,12 @@ def repeat_limit(repeat: Repeat, sample: str, *, code: bool, introduced: bool) -
         limit = _PROSE_LIMIT
     # Two copies are a draft and its revision, and a song may close on three of its chorus.
     return max(limit, 3 * repeat.period + 140)
+
+
+def counters_matter(latest: str, stale: int, *, patience: float) -> bool:
+    """Tell whether a repeat with counters, which is costly to find, could be near its limit."""
+    # The first of three rounds is not stale.
+    return stale >= patience * _DATA_LIMIT * 2 / 3 or wording.is_prose(latest)
 
 
 def wordless_limit(sample: str, *, code: bool) -> int | None:

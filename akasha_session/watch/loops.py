@@ -128,11 +128,18 @@ class LoopDetector:
         # Searching further back costs more, so a long stale stretch is searched less often.
         self._search_at = window.end + min(stale, self._reach.window) // 8
         text = window.tail(2 * stale + _NEAR)
-        if repeat := exact_repeat(text) or counted_repeat(text):
+        repeat = exact_repeat(text)
+        if not repeat and loop_rules.counters_matter(
+            text[-self._reach.block :], stale, patience=self._patience
+        ):
+            repeat = counted_repeat(text)
+        if repeat:
             hit = self._judge(repeat)
             # A repeat that fills the stretch has its own limit.
             if hit or repeat.span >= min(stale, self._reach.window):
                 return hit
+        if stale < self._patience * circling.SENTENCE_LIMIT:
+            return self._judge_shuffle(text, stale)
         return self._judge_circling(stale)
 
     def _check_near(self) -> LoopHit | None:
@@ -165,7 +172,8 @@ class LoopDetector:
     def _judge(self, repeat: Repeat) -> LoopHit | None:
         """Report a repeat that has gone on too long, or come back at the moment when it will have."""
         window, (span, period, counters) = self._window, repeat
-        sample = self._readable(window.tail(min(span, loop_rules.SAMPLE)))[1:]
+        # Either end may hold half an escape.
+        sample = self._readable(window.tail(min(span, loop_rules.SAMPLE)))[1:-1]
         lead_in = window.tail(span + _LEAD_IN)[: -span + _LEAD_IN_OVERLAP]
         limit = loop_rules.repeat_limit(
             repeat, sample, code=self._in_code(span), introduced=loop_rules.introduces(lead_in)
@@ -178,8 +186,6 @@ class LoopDetector:
         return self._report(kind, span, period)
 
     def _judge_circling(self, stale: int) -> LoopHit | None:
-        if stale < self._patience * circling.SENTENCE_LIMIT:
-            return None
         text = self._window.tail(self._reach.window)
         code = self._in_code(loop_rules.SAMPLE)
         span = circling.circling_span(
@@ -187,12 +193,21 @@ class LoopDetector:
         )
         return self._report("variant", span, typical_period(text[-span:])) if span else None
 
+    def _judge_shuffle(self, text: str, stale: int) -> LoopHit | None:
+        span = circling.shuffled_span(text, stale, patience=self._patience)
+        # Text turns stale up to two blocks after a shuffle begins.
+        if not span or self._in_code(span) or loop_rules.introduces(text[-stale - 2 * self._reach.block :]):
+            return None
+        return self._report("variant", span, typical_period(text[-span:]))
+
     def _in_code(self, span: int) -> bool:
         return self._arguments or self._window.fenced(span)
 
     def _readable(self, text: str) -> str:
         """Undo the escapes of JSON arguments that read as letters, keeping every position."""
-        return text.replace("\\n", " \n").replace("\\t", " \t") if self._arguments else text
+        if not self._arguments:
+            return text
+        return text.replace("\\n", " \n").replace("\\t", " \t").replace("\\r", " \r")
 
     def _report(self, kind: HitType, span: int, period: int) -> LoopHit | None:
         window = self._window

@@ -26,6 +26,10 @@ def numbers(text: str) -> list[bytes]:
     return encode(text).translate(_KEEP_NUMBERS).split()
 
 
+def has_digits(text: str) -> bool:
+    return any(map(text.__contains__, string.digits))
+
+
 def without_digits(text: str) -> str:
     return encode(text).translate(None, _DIGITS).decode()
 
