@@ -71,7 +71,7 @@ def _message(row: Row, replaced_by: int | None) -> Message:
         text=redact(message.text),
         reasoning=redact(message.reasoning),
         tool_calls=tuple(
-            ToolCall(id=block.id, name=block.name, arguments=_redact_json(block.arguments))
+            ToolCall(id=block.id, name=redact(block.name), arguments=_redact_json(block.arguments))
             for block in message.blocks
             if block.type == "tool-call"
         ),

@@ -84,10 +84,10 @@ class Projection:
 
     def _tool_call(self, row: Row) -> None:
         segment = None
-        if call := describe_call(row.data.name, row.data.arguments_json):
+        if call := describe_call(name := redact(row.data.name), row.data.arguments_json):
             segment = self._segmenter.place(row, "action")
             segment.body, segment.files = call
-            segment.tool, segment.outcome = row.data.name, "pending"
+            segment.tool, segment.outcome = name, "pending"
         self._segmenter.hold(row.data.call_id, segment)
 
     def _tool_result(self, row: Row) -> None:

@@ -7,15 +7,15 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from akasha_session.redaction.assignments import assigned_secret, is_secret_literal
+from akasha_session.redaction.assignments import Span, assigned_secret, is_secret_literal
 
 MARK = "[redacted]"
 
-Span = tuple[int, int]
 Rule = Callable[[bytes, int], Span | None]
 
-# Not inside a word, though a JSON escape may stand before.
-_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4}))"
+# Not inside a word, though an escape of JSON, a URL or a terminal may stand before.
+_AFTER_ESCAPE = rb"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})|(?<=%[0-9A-F]{2})|(?<=\[\dm)|(?<=[\[;]\d\dm)"
+_START = rb"(?:(?<![A-Za-z0-9])|%s)" % _AFTER_ESCAPE
 _KEY_FENCE = re.compile(rb"-----(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?(?:-----)?")
 _KEY_TO_END = re.compile(rb"(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?-----")
 # Runs of base64, with line ends, escapes, line numbers or armour headers between them.
@@ -57,17 +57,17 @@ _HYPHENATED_TOKEN = _pattern(
     rb"|xox[a-z]-[\w-]{8,}|glpat-[\w.-]{15,}[\w-])"
 )
 _AWS_KEY = _pattern(_START + rb"AKIA[A-Z0-9]{16,}")
-_JWT = _pattern(rb"(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{6,}+\.[\w-]{2,}+(?:\.[\w-]*+)*+")
+_JWT = _pattern(rb"(?:(?<![\w-])|%s)eyJ[\w-]{6,}+\.[\w-]{2,}+(?:\.[\w-]*+)*+" % _AFTER_ESCAPE)
 _AUTHORIZATION = _pattern(
-    rb"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}f?\\?["']?(?:"""
+    rb"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}[bf]?\\?["']?(?:"""
     rb"(?:digest|oauth|aws4[\w-]{0,20}) +([^\r\n]+)"
     rb"|(?:bearer|basic|token|bot|apikey|negotiate) +(" + _CREDENTIAL + rb"+)"
     rb"|(?:[\w-]{1,20} +)?(?![a-z._]{1,24}(?![\w.~+/=-]))(" + _CREDENTIAL + rb"{8,}))"
 )
 _BEARER = _pattern(rb"(?i)bearer +(?![a-z-]{1,24}(?![\w~+/=-]))(" + _CREDENTIAL + rb"{16,})")
 _URL_CREDENTIALS = _pattern(
-    rb"""://(?:([^\s/:"'<>]{0,128}:(?!\d{1,5}[/?#,)\]])[^\s"'<>@]{1,256}(?:@[^\s/"'<>@]{1,64}){0,3})"""
-    rb"|([\w%-]{20,256}))@"
+    rb"""://(?:([^\s/:"'<>]{0,128}:(?!\d{1,5}[/?#,)\]])(?:[^\s"'<>@:]++|:(?!//)){1,16}"""
+    rb"""(?:@[^\s/"'<>@]{1,64}){0,3})|([\w%-]{20,}+))@"""
 )
 
 # Anchors are sought in the lower-cased text. Each opens with its rarest character, which is all that the
@@ -81,16 +81,18 @@ _ANCHORS: list[tuple[bytes, Rule]] = [
     (rb"bearer ", _BEARER),
     (rb"://", _URL_CREDENTIALS),
     (rb"-----[be]", _private_key),
-    (rb"k(?:ey|(?<=(to)k)en)", assigned_secret),
+    (rb"k(?:ey|(?<=(to)k)en)s?(?![a-z])", assigned_secret),
     (rb"cret(?<=(se)cret)", assigned_secret),
-    (rb"w(?<=(pass)w)", assigned_secret),
-    ("密码".encode(), assigned_secret),
+    (rb"p(?:ass(?![a-oq-vx-z])|wd)", assigned_secret),
+    ("密(?:码|钥)".encode(), assigned_secret),
 ]
 _RULES = [(re.compile(anchor).search, rule) for anchor, rule in _ANCHORS]
 
 
 def redact(text: str) -> str:
     """Replace each secret with a mark. Call this before cutting a text, as half a secret is hard to tell."""
+    if "\x1b" in text:  # a colour code would hide a secret, and glue itself to the next word
+        text = re.sub(r"\x1b\[[0-9;:]*[mK]", "", text)
     data = text.encode(errors="replace")
     spans = _secret_spans(data) if len(data) >= _SHORTEST_SECRET else []
     if not spans and text.isascii():
