@@ -2,16 +2,16 @@
 
 import sqlite3
 
-from attrs import frozen
+from attrs import asdict, frozen
 
 from akasha_session.memory.search import KINDS
 from akasha_session.memory.store import SCHEMA_VERSION
 
-_IN_VIEW = "SELECT key FROM sessions WHERE ?1 IS NULL OR scope = ?1"
+_IN_VIEW = "SELECT key FROM sessions WHERE :scope IS NULL OR scope = :scope"
 
 
 @frozen(kw_only=True)
-class Stats:
+class Overview:
     sessions: int
     archived: int
     subagents: int
@@ -20,43 +20,39 @@ class Stats:
     parse_fails: int
     frame_fails: int
     segments: int
-    kinds: dict[str, int]
-    folded: int  # segments that have left the surface
     replaces: int
     store_bytes: int
     schema_version: int = SCHEMA_VERSION
 
 
-def collect(db: sqlite3.Connection, scope: str | None) -> Stats:
-    [session_sums] = db.execute(
-        f"""SELECT count(*), total(archived), total(subagent), count(DISTINCT project),
-                   total(turn_count), total(parse_fails), total(frame_fails)
+@frozen(kw_only=True)
+class Stats(Overview):
+    kinds: dict[str, int]
+    folded: int  # segments that have left the surface
+
+
+def read_overview(db: sqlite3.Connection, scope: str | None) -> Overview:
+    cursor = db.execute(
+        f"""SELECT count(*) AS sessions, total(archived) AS archived, total(subagent) AS subagents,
+                   count(DISTINCT project) AS projects, total(turn_count) AS turns,
+                   total(parse_fails) AS parse_fails, total(frame_fails) AS frame_fails,
+                   total(segment_count) AS segments,
+                   (SELECT count(*) FROM entries
+                    WHERE removed_tokens IS NOT NULL AND +session IN ({_IN_VIEW})) AS replaces,
+                   (SELECT page_count * page_size FROM pragma_page_count, pragma_page_size) AS store_bytes
             FROM sessions WHERE key IN ({_IN_VIEW})""",
-        (scope,),
+        {"scope": scope},
     )
-    sessions, archived, subagents, projects, turns, parse_fails, frame_fails = map(int, session_sums)
+    figures = zip(cursor.description, cursor.fetchone(), strict=True)
+    return Overview(**{column[0]: int(figure) for column, figure in figures})
+
+
+def read_stats(db: sqlite3.Connection, scope: str | None) -> Stats:
     by_kind = ", ".join(f"count(*) FILTER (WHERE kind = '{kind}')" for kind in KINDS)
     [(folded, *counts)] = db.execute(
         f"""SELECT count(replaced_by), {by_kind} FROM segments
             WHERE NOT inherited AND +session IN ({_IN_VIEW})""",
-        (scope,),
+        {"scope": scope},
     )
-    [(replaces,)] = db.execute(
-        f"SELECT count(removed_tokens) FROM entries WHERE session IN ({_IN_VIEW})",
-        (scope,),
-    )
-    [(size,)] = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-    return Stats(
-        sessions=sessions,
-        archived=archived,
-        subagents=subagents,
-        projects=projects,
-        turns=turns,
-        parse_fails=parse_fails,
-        frame_fails=frame_fails,
-        segments=sum(counts),
-        kinds=dict(zip(KINDS, counts, strict=True)),
-        folded=folded,
-        replaces=replaces,
-        store_bytes=size,
-    )
+    kinds = dict(zip(KINDS, counts, strict=True))
+    return Stats(**asdict(read_overview(db, scope)), kinds=kinds, folded=folded)

@@ -39,7 +39,7 @@ class Call(NamedTuple):
 
 
 def status(call: Call) -> Reply:
-    return attrs.asdict(call.memory.stats()) | sync_state(call.sync) | {"cache": call.cache.figures()}
+    return attrs.asdict(call.memory.overview()) | sync_state(call.sync) | {"cache": call.cache.figures()}
 
 
 def sessions(call: Call) -> Reply:
