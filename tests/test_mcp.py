@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 from akasha_session.tools import TOOLS
 from support.logbook import Logbook
 from support.mcp_calls import CALLS, write_session
-from support.processes import python_command
+from support.processes import needs_dsh, python_command
 from support.real_dsh import ScriptedModel, Step, offline_dsh
 
 HELLO = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
@@ -82,14 +82,16 @@ def test_a_handshake_alone_touches_no_index(data_dir, arguments):
     assert not data_dir.exists()
 
 
-def test_a_missing_extra_is_named():
-    script = "import sys; sys.modules['mcp'] = None; from akasha_session.cli import main; main()"
-    done = subprocess.run(python_command(script, "mcp"), capture_output=True, text=True, timeout=120)
+@pytest.mark.parametrize(("command", "library"), [("mcp", "mcp"), ("serve", "uvicorn")])
+def test_a_missing_extra_is_named(command, library):
+    script = f"import sys; sys.modules['{library}'] = None; from akasha_session.cli import main; main()"
+    done = subprocess.run(python_command(script, command), capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (1, "")
-    assert "akasha-session[serve]" in done.stderr
+    assert 'install "akasha-session[serve]"' in done.stderr
     assert "Traceback" not in done.stderr
 
 
+@needs_dsh
 def test_the_real_host_finds_an_earlier_session(tmp_path, arguments):
     config = {"transport": "stdio", "serverName": "akasha", "command": sys.executable, "args": arguments}
     row = {"id": "akasha-mcp", "name": "@deepseek-ai/dsh-mcp-client", "config": config}

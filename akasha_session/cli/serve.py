@@ -9,7 +9,7 @@ import click
 
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json
-from akasha_session.errors import AkashaError
+from akasha_session.errors import AkashaError, MissingExtra
 
 _ADDRESS = "127.0.0.1"
 _SHUTDOWN_SECONDS = 2
@@ -29,8 +29,8 @@ def serve(options: Options, port: int, scope: str | None) -> None:
         import uvicorn
 
         from akasha_session.servers.http import HttpApp
-    except ModuleNotFoundError as error:
-        raise AkashaError(f"serve needs {error.name}: install akasha-session[serve]") from error
+    except ImportError as error:
+        raise MissingExtra("the HTTP server", error) from error
 
     token = os.environ.get("AKASHA_HTTP_TOKEN", "").strip() or secrets.token_urlsafe(32)
     with (
