@@ -51,6 +51,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def origin(project: str, title: str) -> str:
+    """Name a session by its folder and title."""
+    return f"{shorten(project.rpartition('/')[2], 40)}: {shorten(title, 50)}".strip(": ")
+
+
 def caption(item: Placed) -> str:
     """Say in one line what a segment is and where it stands."""
     tool = f" {shorten(item.tool, 64)}" if item.tool else ""

@@ -101,3 +101,25 @@ def test_a_search_of_unchanged_logs_loads_no_tables_decoders_or_servers(tmp_path
         print(sorted({"rich", "akasha_session.logs.rows", "mcp", "pluggy", "filelock"} & set(sys.modules)))
     """
     assert run_python(script, "--home", tmp_path, "--data-dir", tmp_path / "data").endswith("\n[]\n")
+
+
+def test_search_and_sessions_name_a_project_alike(tmp_path, run):
+    Logbook(tmp_path, "nested", cwd="/srv/Shop/api").exchange("kelp")
+    assert [row["id"] for row in json.loads(run("sessions -p shop/api --json").stdout)["rows"]] == ["nested"]
+    assert len(json.loads(run("search kelp -p shop/api --json").stdout)["hits"]) == 1
+
+
+def test_an_empty_page_says_why(run):
+    assert run("search table --offset 50").stdout == "No more matches.\n"
+    assert "fewer filters" in run("search walrus --active").stdout
+
+
+def test_a_secret_in_the_name_of_a_tool_is_not_shown(log, run):
+    token = "ghp_" + "aB3dE6gH9j" * 4
+    block = {"type": "tool-call", "id": "c", "name": f"login {token}", "arguments": "{}"}
+    log.event("assistant/message", {"message": {"content": [block]}}, surfaceOp="append")
+    log.tool(f"login {token}", {}, "welcome")
+    log.flush()
+    for line in ("search welcome", "transcript"):
+        assert "login [redacted]" in run(line).stdout
+        assert token not in run(f"{line} --json").stdout

@@ -27,6 +27,9 @@ TEXTS = {
     "phrase": "We keep running\n  tests at night",
     "near-phrase": "Run, test and repeat; tests keep running",
     "operators": "to be OR NOT to be",
+    "long-hash": "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "short-hash": "reverted a1b2c3d",
+    "tag": "tagged v2.14.3",
 }
 
 
@@ -47,6 +50,10 @@ def marked(hit):
 @pytest.mark.parametrize(
     ("query", "session", "highlights"),
     [
+        ("9fceb02", "long-hash", ["9fceb02d0ae598e95dc970b74767f19372d61af8"]),
+        ("A1B2C3D4E5F60718293A4B5C6D7E8F9012345678", "short-hash", ["a1b2c3d"]),
+        ("2.14.3", "tag", ["2.14.3"]),
+        ('"2.14.3"', "tag", ["2.14.3"]),
         ("itgc", "glued", ["itgc"]),
         ("跑", "glued", ["跑"]),
         ("跑gen", "glued", ["跑gen"]),
@@ -183,3 +190,37 @@ def test_pages_reach_every_match_once(tmp_path, search, query):
 def test_a_bad_page_is_refused(memory, option):
     with pytest.raises(InvalidInput, match=next(iter(option))):
         memory.search("roadmap", **option)
+
+
+def test_the_hash_as_typed_comes_before_a_longer_one(tmp_path, search):
+    for name, text in (("exact", "built cafe001"), ("longer", "built cafe0012"), ("other", "built cafe002")):
+        Logbook(tmp_path, name).exchange(text)
+    assert [hit.session for hit in search("cafe001").hits] == ["exact", "longer"]
+
+
+@pytest.mark.parametrize(("written", "typed"), [("v2.14.3", "2.14.3"), ("2.14.3", "v2.14.3")])
+def test_a_version_is_found_with_or_without_its_v(tmp_path, search, written, typed):
+    Logbook(tmp_path, "version").exchange(f"pinned {written}")
+    Logbook(tmp_path, "numbers").exchange("3 of 14, then 2")
+    assert search(typed).hits[0].session == "version"
+
+
+def test_a_large_index_gives_the_same_hits(memory, monkeypatch):
+    small = memory.search("keep running tests 测试")
+    monkeypatch.setattr("akasha_session.memory.search.postings._LARGE", 0)
+    assert small.hits
+    assert memory.search("keep running tests 测试") == small
+
+
+@pytest.mark.parametrize("query", ["panicked", '"panicked at ledger.rs"'])
+def test_coloured_output_is_found(tmp_path, search, query):
+    Logbook(tmp_path).exchange("\x1b[1;31mpanicked\x1b[0m at \x1b[01m\x1b[Kledger\x1b[m\x1b[K.rs")
+    assert [hit.snippet for hit in search(query).hits] == ["panicked at ledger.rs"]
+
+
+def test_a_coloured_secret_is_redacted(tmp_path, search):
+    token = "ghp_" + "aB3dE6gH9j" * 4
+    Logbook(tmp_path).exchange(
+        f"found \x1b[32m{token}\x1b[0m and \x1b[01;31mAPI_KEY\x1b[m\x1b[K=q7Zr81LmXw0p"
+    )
+    assert search("found").hits[0].snippet == "found [redacted] and API_KEY=[redacted]"

@@ -8,7 +8,6 @@ import attrs
 import click
 
 from akasha_session.display import UNPRINTABLE
-from akasha_session.display import local_time as local_time
 from akasha_session.display import one_line as one_line
 from akasha_session.display import printable as printable
 

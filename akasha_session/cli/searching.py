@@ -6,11 +6,13 @@ import click
 
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, warn
-from akasha_session.display import caption, counted, one_line, printable, shorten
+from akasha_session.display import caption, counted, one_line, origin
 
 if TYPE_CHECKING:
     from akasha_session.memory.api import Memory
     from akasha_session.memory.search import Hit, SearchResult
+
+_NARROWING = ("session", "project", "since", "until", "folded")
 
 
 @command
@@ -33,6 +35,7 @@ def search(
     """Find what was said or done in any session.
 
     QUERY is any text: words, a question, a path or an error. A part in "double quotes" must occur as written.
+    Put -- before a query that begins with a dash.
     """
     with options.memory(scope) as memory:
         result = memory.search(" ".join(query), kind=" ".join(kind), **filters)
@@ -44,26 +47,25 @@ def search(
         if result.hits:
             click.echo("\n\n".join(map(_hit, result.hits)))
         else:
-            narrowed = any(value for name, value in filters.items() if name != "limit") or bool(kind)
-            click.echo(_nothing_found(memory, narrowed=narrowed))
+            narrowed = kind or filters["archived"] is not None or any(map(filters.get, _NARROWING))
+            click.echo("No more matches." if filters["offset"] else _nothing_found(memory, bool(narrowed)))
     if hints := _hints(result, filters["offset"]):
         click.secho("\n" + "\n".join(hints), dim=True, err=True)
 
 
 def _hit(hit: "Hit") -> str:
-    snippet, pieces, done = printable(hit.snippet), [], 0
+    snippet, pieces, done = hit.snippet, [], 0
     for start, end in hit.highlights:
         pieces += [snippet[done:start], click.style(snippet[start:end], fg="red", bold=True)]
         done = end
-    about = f"{shorten(hit.project.rpartition('/')[2], 40)}: {shorten(hit.title, 60)}".strip(": ")
     return (
-        f"{click.style(one_line(hit.session), fg='cyan')}  {about}\n"
+        f"{click.style(one_line(hit.session), fg='cyan')}  {origin(hit.project, hit.title)}\n"
         f"  {click.style(caption(hit), dim=True)}\n"
         f"  {''.join(pieces)}{snippet[done:]}"
     )
 
 
-def _nothing_found(memory: "Memory", *, narrowed: bool) -> str:
+def _nothing_found(memory: "Memory", narrowed: bool) -> str:
     advice = "Try other words, or fewer filters." if narrowed else "Try other words."
     return f"No matches; the index holds {counted(memory.totals().sessions, 'session')}. {advice}"
 

@@ -9,9 +9,8 @@ from akasha_session.logs.names import project_key
 
 _MAX_NAMED = 5
 _MAX_ROWS = 2**62
-# As in a search, a project is named by its whole path or by its last part.
-_IN_PROJECT = """project = :project OR NOT instr(:project, '/')
-                 AND lower(substr(project, -length(:project) - 1)) = lower('/' || :project)"""
+#: A project is named by its whole path, or by its last parts in any case.
+IN_PROJECT = "project = :project OR lower(substr(project, -length(:project) - 1)) = lower('/' || :project)"
 
 
 @frozen
@@ -61,6 +60,11 @@ def require_counts(least: int = 0, /, **values: int) -> None:
     for name, value in values.items():
         if not isinstance(value, int) or value < least:
             raise InvalidInput(f"{name} must be a whole number from {least} up, not {value!r}")
+
+
+def project_name(typed: str | None) -> str:
+    """Spell a project filter for `IN_PROJECT`; empty if there is none."""
+    return project_key((typed or "").strip().encode(errors="replace").decode())
 
 
 def page(offset: int, limit: int | None) -> str:
@@ -122,10 +126,9 @@ def list_sessions(
     archived: bool | None,
     subagents: bool,
 ) -> SessionList:
-    clause = f"""AND (:project = '' OR {_IN_PROJECT}) AND archived = coalesce(:archived, archived)
+    clause = f"""AND (:project = '' OR {IN_PROJECT}) AND archived = coalesce(:archived, archived)
                  AND (:subagents OR NOT subagent)"""
-    name = project_key((project or "").strip().encode(errors="replace").decode())
-    values = {"project": name, "archived": archived, "subagents": subagents}
+    values = {"project": project_name(project), "archived": archived, "subagents": subagents}
     count = f"SELECT count(*) FROM sessions WHERE (:scope IS NULL OR scope = :scope) {clause}"
     [(total,)] = db.execute(count, {"scope": scope, **values})
     order = f"ORDER BY last_time_ms DESC, id {page(offset, limit)}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from akasha_session.display import caption, counted, shorten
+from akasha_session.display import caption, counted, origin, shorten
 from akasha_session.errors import AkashaError
 from akasha_session.memory.api import Memory
 from akasha_session.memory.phrasing import check_summary, finding_line, node_heading, omission
@@ -42,7 +42,7 @@ def _search(
 
 
 def _hit(hit: Hit) -> str:
-    about = f"{shorten(hit.project.rpartition('/')[2], 40)}: {shorten(hit.title, 40)}".strip(": ")
+    about = origin(hit.project, hit.title)
     return f"session {hit.session} ({about}), {caption(hit)}, node {hit.node}\n  {hit.snippet}"
 
 
@@ -70,10 +70,11 @@ def _tree(memory: Memory, session: str, node: str | None = None, offset: int = 0
 
 
 def _tail(memory: Memory, session: str, turns: int = 4) -> Reply:
-    from akasha_session.handoff.tail import tail  # it needs the decoders
+    from akasha_session.handoff.finding import find_injected_blocks  # these need the decoders
+    from akasha_session.handoff.tail import tail
 
     found = memory.session(session)
-    end = tail(found.path, turns=turns or 4)
+    end = tail(found.path, turns=turns or 4, injected_blocks=find_injected_blocks(memory.data_dir))
     if not end.ok:
         raise AkashaError(f"cannot read the end of session {found.id!r}: {end.reason}")
     if len(end.text) <= REPLY_CHARS:

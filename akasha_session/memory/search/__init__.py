@@ -4,7 +4,6 @@ import sqlite3
 import sys
 from itertools import chain, islice
 
-from akasha_session.errors import InvalidInput
 from akasha_session.memory.event_column import EVENT
 from akasha_session.memory.search.filters import KINDS, Filters
 from akasha_session.memory.search.placements import Placement, Sieve
@@ -14,6 +13,7 @@ from akasha_session.memory.search.ranking import choose_pool, rank
 from akasha_session.memory.search.results import Hit, LeftOut, SearchResult
 from akasha_session.memory.search.retrieval import Matches
 from akasha_session.memory.search.snippets import snippet
+from akasha_session.memory.sessions import require_counts
 
 __all__ = ["KINDS", "Filters", "Hit", "LeftOut", "SearchResult", "search"]
 
@@ -31,9 +31,7 @@ def search(
     db: sqlite3.Connection, query: str, filters: Filters, *, limit: int = 10, offset: int = 0
 ) -> SearchResult:
     """Return one page of hits. The caller holds a read transaction."""
-    for name, value in (("limit", limit), ("offset", offset)):
-        if not isinstance(value, int) or value < 0:
-            raise InvalidInput(f"{name} must be a whole number from 0 up, not {value!r}.")
+    require_counts(limit=limit, offset=offset)
     db.execute("PRAGMA cache_size = -16000")  # KiB; with the default, each search reads the same pages again
     sieve = Sieve(db, filters)
     matches = Matches(db, parse_query(query), *sieve.extent())

@@ -32,7 +32,7 @@ class Filters:
 
     scope: str | None = None  # None sees every scope
     session: int | None = None  # a key of the sessions table
-    project: str | None = None  # a full path, or its last component
+    project: str | None = None  # a full path, or its last components
     kinds: tuple[str, ...] = attrs.field(default=(), converter=_kinds)
     since: int | None = attrs.field(default=None, converter=_since)
     until: int | None = attrs.field(default=None, converter=_until)

@@ -42,7 +42,14 @@ def root(word: str) -> str:
 
 def inflects(stem: str, ending: str) -> bool:
     """Tell whether a root followed by this ending is still the same word."""
+    if is_hash(stem):
+        return is_hash(stem + ending)
     return bool(_ENDING.match(ending) or _ENDING.match(ending.removeprefix(stem[-1])))
+
+
+def is_hash(word: str) -> bool:
+    """Tell whether a lower-case word is seven or more hex digits, and neither a number nor all letters."""
+    return len(word) >= 7 and not word.strip("0123456789abcdef") and not word.isdigit() and not word.isalpha()
 
 
 def forms(word: str) -> list[str]:

@@ -7,15 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from akasha_session.logs.names import project_key
 from akasha_session.memory.search.filters import Filters
 from akasha_session.memory.search.results import LeftOut
+from akasha_session.memory.sessions import IN_PROJECT, project_name
 
 _NARROW = 20_000  # segments: up to here, listing what the filters allow is cheaper than testing each match
 _BATCH = 128
-_IN_PROJECT = (
-    "s.project = :project OR lower(substr(s.project, -length(:project) - 1)) = lower('/' || :project)"
-)
 _OUTSIDE_ASKING_TURN = """s.id != :asker OR g.replaced_by IS NOT NULL OR NOT EXISTS (
     SELECT 1 FROM turns t WHERE t.session = g.session AND t.turn = g.turn AND t.ended IS NULL)"""
 
@@ -36,12 +33,11 @@ class Sieve:
     def __init__(self, db: sqlite3.Connection, filters: Filters) -> None:
         self._db = db
         self._held_back: Counter[str] = Counter()
-        project = project_key((filters.project or "").strip().encode(errors="replace").decode())
         self._values = {
             "scope": filters.scope,
             "session": filters.session,
             "archived": filters.archived,
-            "project": project or None,
+            "project": project_name(filters.project) or None,
             "kinds": " ".join(filters.kinds) or None,
             "since": filters.since,
             "until": filters.until,
@@ -54,7 +50,7 @@ class Sieve:
             scope="s.scope = :scope",
             session="s.key = :session",
             archived="s.archived = :archived",
-            project=_IN_PROJECT,
+            project=IN_PROJECT,
         )
         self._segments = self._where(
             kinds="instr(:kinds, g.kind)",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from akasha_session.memory.search.language import STOP_WORDS, forms, root
+from akasha_session.memory.search.language import STOP_WORDS, forms, is_hash, root
 from akasha_session.memory.search.periods import Period, periods_in
 from akasha_session.memory.search.spotting import fold, one_line
 from akasha_session.memory.terms import identifier_parts, is_cjk, spell_out
@@ -17,6 +17,8 @@ _LONGEST_PHRASE = 32  # terms; the rest of it is checked on the text itself
 
 # Python may not know the newest ideographs as letters.
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\U00020000-\U0003fffd])+")
+_SHORT_HASH_LENGTHS = range(7, 13)
+_VERSION = re.compile(r"v?(\d+(?: \d+)+.*)", re.ASCII)  # as tokens
 _QUOTED = re.compile(r'["“]([^"“”]*)["”]')
 
 
@@ -56,7 +58,7 @@ def parse_query(text: str) -> Query:
     return Query(
         terms=list(terms.values()),
         required=[one_line(phrase).lower() for phrase in dict.fromkeys(quoted)],
-        required_expression=" AND ".join(term.expression for term in required),
+        required_expression=" AND ".join(f"({term.expression})" for term in required),
         literal=one_line(text).lower(),
         whole=whole and terms[whole.expression],
         periods=list(periods_in(text)),
@@ -89,7 +91,10 @@ def _phrase(tokens: list[str]) -> Term:
     if len(tokens) > 1 and _closes_run(*tokens[-2:]):
         tokens.pop()
     parts = tuple(map(_lower, tokens))
-    return Term(f'"{" ".join(parts)}"' + "*" * _is_lone_cjk(parts[-1]), parts=parts, cjk=is_cjk(parts[0][0]))
+    phrase, star = " ".join(parts), "*" * _is_lone_cjk(parts[-1])
+    spellings = [version[1], f"v{version[1]}"] if (version := _VERSION.fullmatch(phrase)) else [phrase]
+    expression = " OR ".join(f'"{spelling}"{star}' for spelling in spellings)
+    return Term(expression, parts=parts, cjk=is_cjk(parts[0][0]))
 
 
 def _word_terms(tokens: list[str]) -> Iterator[Term]:
@@ -110,6 +115,15 @@ def _word_terms(tokens: list[str]) -> Iterator[Term]:
             yield Term(
                 " OR ".join(f'"{spelling}"' for spelling in spellings), word, roots, cjk=is_cjk(word[0])
             )
+        if is_hash(word):
+            yield _hash_term(word)
+
+
+def _hash_term(word: str) -> Term:
+    """Match a hash at other lengths too, as git and docker cut them short."""
+    shorter = [word[:length] for length in _SHORT_HASH_LENGTHS if length < len(word)]
+    expression = " OR ".join([f'"{word}"*', *(f'"{start}"' for start in shorter)])
+    return Term(expression, word, (word, *shorter))
 
 
 def _lower(word: str) -> str:

@@ -9,7 +9,7 @@ from akasha_session.memory.search.coverage import by_coverage
 from akasha_session.memory.search.holders import Holders
 from akasha_session.memory.search.postings import Postings, read_body
 from akasha_session.memory.search.query import Query
-from akasha_session.memory.search.spotting import has_verbatim, literal_span, one_line
+from akasha_session.memory.search.spotting import has_literal, has_verbatim
 
 _SCORED = 1_000  # postings of the rarest words, whose frequency in a candidate is looked up
 _SEEDS = 20  # best candidates, whose neighbours move up with them
@@ -28,7 +28,7 @@ class Matches:
     def __init__(self, db: sqlite3.Connection, query: Query, total: int, within: set[int] | None) -> None:
         self._db = db
         self.query = query
-        self.postings = Postings(db, within)
+        self.postings = Postings(db, total, within)
         self.holders = Holders(self.postings, query.terms)
         self.weights = {term: rarity(self.holders.counts[term], total) for term in self.holders}
         #: Some of the texts that have the query as typed, if it has punctuation.
@@ -51,8 +51,8 @@ class Matches:
         """Tell whether a text has each quoted phrase as written; the index ignores endings and marks."""
         if not self.query.required:
             return True
-        line = one_line(read_body(self._db, text)).lower()
-        return all(literal_span(phrase, line) for phrase in self.query.required)
+        body = read_body(self._db, text).lower()
+        return all(has_literal(body, phrase) for phrase in self.query.required)
 
     def strengths(self, texts: set[int]) -> dict[int, float]:
         """Return BM25's factor for frequency and length, averaged over the rarest words of each text."""

@@ -1,16 +1,15 @@
 """Cut the passage of a text that best shows why it matched."""
 
-import re
 from collections.abc import Mapping
 from itertools import islice
 
+from akasha_session.display import printable
 from akasha_session.memory.search.query import Query, Term
 from akasha_session.memory.search.spotting import Span, fold, literal_span, one_line, word_spans
 
 _WIDTH = 240  # characters
 _LEAD = 60  # of them, before the first match
 _SPANS_PER_WORD = 20
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def snippet(body: str, query: Query, weights: Mapping[Term, float]) -> tuple[str, tuple[Span, ...]]:
@@ -19,7 +18,7 @@ def snippet(body: str, query: Query, weights: Mapping[Term, float]) -> tuple[str
     literals = [fold(literal) for literal in literals]
     body = one_line(body)
     start, end = _window(body, _focus(body, literals, weights) if len(body) > _WIDTH else 0)
-    line = one_line(_CONTROLS.sub(" ", body[start:end]))
+    line = one_line(printable(body[start:end]))
     line = "…" * (start > 0) + line + "…" * (end < len(body))
     folded = fold(line)
     spans = [span for term in weights for root in term.roots for span in word_spans(root, line, folded)]

@@ -12,6 +12,7 @@ Span = tuple[int, int]
 _FIRST_WIDE = "\u2e80"  # scripts from here on put no spaces between words
 _MOST_TRIES = 10_000  # keeps a short word cheap in a huge body
 _LETTERS = re.compile(r"[a-z0-9]*")
+_VERSION = re.compile(r"\bv\d+\.\d")  # its number stands apart from the v
 
 
 def fold(text: str) -> str:
@@ -54,8 +55,15 @@ def one_line(text: str) -> str:
 
 def has_verbatim(body: str, literal: str) -> bool:
     """Tell whether a body has a one-line, lower-case text, other than inside a longer identifier."""
-    line = one_line(body) if " " in literal else body
-    return literal_span(literal, line.lower(), joiner="_") is not None
+    return has_literal(body.lower(), literal, joiner="_")
+
+
+def has_literal(lowered: str, literal: str, *, joiner: str = "") -> bool:
+    """Tell whether a lower-case body has a one-line text, in any spacing. Respacing is the slow part."""
+    if literal_span(literal, lowered, joiner=joiner):
+        return True
+    may_have = " " in literal and all(piece in lowered for piece in literal.split())
+    return may_have and literal_span(literal, one_line(lowered), joiner=joiner) is not None
 
 
 def literal_span(literal: str, line: str, *, joiner: str = "") -> Span | None:
@@ -69,8 +77,10 @@ def literal_span(literal: str, line: str, *, joiner: str = "") -> Span | None:
 
 
 def _inside_word(text: str, at: int, joiner: str = "") -> bool:
-    pair = text[at - 1 : at + 1] if at else ""
-    return len(pair) == 2 and all(c == joiner or (c.isalnum() and c < _FIRST_WIDE) for c in pair)
+    for character in text[at - 1 : at + 1]:
+        if character != joiner and not (character < _FIRST_WIDE and character.isalnum()):
+            return False
+    return 0 < at < len(text) and not _VERSION.match(text, at - 1)
 
 
 @cache
