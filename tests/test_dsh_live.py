@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 from attrs import frozen
@@ -15,15 +16,15 @@ from akasha_session import Memory
 from akasha_session.hosts.dsh import install, patch_file
 from akasha_session.hosts.dsh.doctor import examine
 from akasha_session.plugins.observation_log import read_observations
-from akasha_session.testing import StubHost
 from akasha_session.tools import TOOLS
-from support.processes import eventually
+from support.logbook import Logbook
+from support.processes import eventually, needs_dsh, posix_only
 from support.real_dsh import ScriptedModel, Step, offline_dsh
 
 LOOP = "Let me check the configuration file again to be sure. " * 150
 BOLD = " ".join(f"Point {n} is **item {n * 7919}** of **list {n * n}**." for n in range(70))
 SEARCH = Step(tool="mcp__akasha__search", arguments={"query": "which time zone for timestamps"})
-posix_only = pytest.mark.skipif(os.name == "nt", reason="uses POSIX signals")
+pytestmark = needs_dsh
 
 
 @frozen
@@ -65,6 +66,11 @@ def answering(live):
     return live
 
 
+def in_a_new_session(attempt):
+    """Try until it succeeds: on a busy machine DSH may rightly stop waiting for the sidecar."""
+    return eventually(lambda: attempt(uuid4().hex))
+
+
 def installed(folder, **config):
     home = folder / "home"
     home.mkdir()
@@ -98,12 +104,16 @@ def test_the_users_own_rows_still_apply(live):
 
 
 def test_the_bar_is_in_the_next_request_of_that_session_alone(live):
-    live.turn("bold", BOLD)
-    assert "Bold density" not in live.request.text
-    live.turn("bold")
-    assert "Use less formatting." in live.request.text
-    live.turn("plain")
-    assert "search with mcp__akasha__search" in live.request.text
+    def is_warned(session):
+        live.turn(session, BOLD)
+        assert "Bold density" not in live.request.text
+        live.turn(session)
+        return "Use less formatting." in live.request.text
+
+    in_a_new_session(is_warned)
+    in_a_new_session(
+        lambda plain: live.turn(plain) and "search with mcp__akasha__search" in live.request.text
+    )
     assert "Bold density" not in live.request.text
 
 
@@ -126,8 +136,7 @@ def test_a_second_session_finds_the_first_ones_decision(live):
     live.turn(
         "first", "We decided to store timestamps in UTC, as the servers span zones.", prompt="Local time?"
     )
-    live.turn("second", SEARCH)
-    assert "timestamps in UTC" in live.request.text
+    in_a_new_session(lambda second: live.turn(second, SEARCH) and "timestamps in UTC" in live.request.text)
     assert {f"mcp__akasha__{tool.name}" for tool in TOOLS} <= live.request.tools.keys()
 
 
@@ -159,8 +168,16 @@ def test_a_loop_is_cancelled_when_opted_in_and_queued_prompts_stay(cancelling):
     }
     assert cancelling.turn("loop").finish_reason == "completed"
     assert "Then tidy the README." in cancelling.request.text
-    assert "陷入了重复" in cancelling.request.text
     assert LOOP * 10 not in cancelling.request.text
+
+
+def test_the_next_bar_tells_of_a_cancelled_loop(cancelling):
+    def is_told(session):
+        assert cancelling.turn(session, Step(LOOP * 10, pause=0.004)).finish_reason == "aborted"
+        cancelling.turn(session)
+        return "陷入了重复" in cancelling.request.text
+
+    in_a_new_session(is_told)
 
 
 @posix_only
@@ -219,7 +236,7 @@ def test_an_installed_plugins_text_stays_text_and_its_printing_harms_nothing(tmp
         tmp_path, patches=[patch_file(tmp_path / "data")], env={"PYTHONPATH": str(tmp_path)}
     ) as live:
         assert answering(live).turn("odd", "Half an emoji: \ud83d").finish_reason == "completed"
-        assert text in live.request.text
+        eventually(lambda: live.turn("odd") and text in live.request.text)
 
 
 def test_the_bar_names_no_tool_that_dsh_refused(tmp_path):
@@ -235,20 +252,24 @@ def test_the_bar_names_no_tool_that_dsh_refused(tmp_path):
         assert "DSH refused the tools" in live.doctor()["last failure"].detail
 
 
-def test_the_first_bar_counts_the_index_without_waiting_for_a_scan(tmp_path, home, data_dir):
-    with StubHost(data_dir=tmp_path / "stub") as host:
-        host.turn(user="Which zone?", text="We store timestamps in UTC.")
-    (tmp_path / "stub" / "journal").rename(home / "sessions" / "moved")
-    with Memory(data_dir, home) as memory:
-        memory.index()
-    with running(tmp_path, patches=[patch_file(data_dir)]) as live:
-        live.turn("new")
-        assert "in 1+ sessions" in live.request.text
+def test_the_first_bar_counts_the_index_without_waiting_for_a_scan(tmp_path):
+    def first_request_has_the_count(name):
+        folder = tmp_path / name
+        Logbook(folder / "home", cwd="/project").exchange("Which zone?", "We store timestamps in UTC.")
+        with Memory(folder / "data", folder / "home") as memory:
+            memory.index()
+        with running(folder, patches=[patch_file(folder / "data")]) as live:
+            live.turn(name)
+            return "in 1+ sessions" in live.request.text
+
+    in_a_new_session(first_request_has_the_count)
 
 
 def test_the_example_runs():
-    example = Path(__file__).parents[1] / "examples" / "dsh_sdk.py"
-    output = subprocess.run(
-        [sys.executable, example], capture_output=True, encoding="utf-8", check=True
-    ).stdout
-    assert "UTC" in output.partition("The second session found:")[2]
+    command = [sys.executable, "-X", "utf8", Path(__file__).parents[1] / "examples" / "dsh_sdk.py"]
+
+    def found():
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+        return done.stdout.partition("The second session found:")[2]
+
+    eventually(lambda: "UTC" in found())

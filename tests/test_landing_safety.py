@@ -11,11 +11,13 @@ import pytest
 from akasha_session import Memory
 from support.logbook import encode, frame
 from support.machines import files_in, reasons
+from support.processes import needs_dsh
 from support.real_dsh import ScriptedModel, offline_dsh
 
 _DISK_CALLS = {"open", "mkdir", "write", "writelines", "flush", "fsync", "replace", "unlink", "flock"}
 
 
+@needs_dsh
 def test_the_real_host_resumes_a_landed_session_and_keeps_one_that_it_has_open(machines, tmp_path):
     desk, laptop = machines
     workspace = tmp_path / "潮汐 work"
@@ -57,6 +59,7 @@ def _land_one_more_frame(machine, log):
             return reasons(result)
 
 
+@needs_dsh
 def test_the_real_host_resumes_a_session_that_landing_had_to_compress(machines, tmp_path):
     desk, laptop = machines
     with ScriptedModel() as model:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import run_python
+from support.processes import require, run_python
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -27,6 +27,7 @@ def wheel(tmp_path):
 
 def git_url(tmp_path):
     """A repository of the files as they are now, committed or not."""
+    require("git")
     source = tmp_path / "source"
     shutil.copytree(CHECKOUT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "*venv*", "tests"))
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]

@@ -10,6 +10,7 @@ from akasha_session.cli import main
 from akasha_session.handoff.landing.land import land
 from akasha_session.handoff.landing.publish import publish
 from support.logbook import Logbook
+from support.processes import require
 
 
 def git(folder, *arguments):
@@ -20,6 +21,7 @@ def git(folder, *arguments):
 
 def two_machines(folder, monkeypatch):
     """Make an empty remote and two machines with a clone of it. No git settings of the user's apply."""
+    require("git")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")

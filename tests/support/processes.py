@@ -1,15 +1,24 @@
 """Run the product in processes of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, fork or file modes")
+needs_dsh = pytest.mark.skipif(not find_spec("deepseek_harness"), reason="DSH has no wheel for this platform")
+
+
+def require(program):
+    """Skip the test on a machine that lacks a program."""
+    if not shutil.which(program):
+        pytest.skip(f"no {program} on PATH")
 
 
 def python_command(code, *arguments):
@@ -35,6 +44,7 @@ def eventually(condition):
 
 
 def is_running(pid):
+    require("ps")
     state = subprocess.run(
         ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
     ).stdout.strip()

@@ -15,7 +15,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from attrs import define, field
-from deepseek_harness import DeepSeekHarness
 
 #: Every row of the `sdk` profile that can reach beyond the model's address.
 _ONLINE_ROWS = """
@@ -133,6 +132,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 def offline_dsh(home, model, *, patches=(), cwd=None, **options):
     """Make a host that can reach only `model`. Other keywords are those of `DeepSeekHarness`."""
+    from deepseek_harness import DeepSeekHarness  # some platforms have none
+
     home = Path(home)
     cwd = Path(cwd or home.parent / "workspace")
     for folder in (home, cwd):
