@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+from akasha_session.atomic import replacing
 from akasha_session.handoff.landing import outcomes
-from akasha_session.handoff.landing.copying import replacing
 from akasha_session.handoff.landing.outcomes import Stopped
 from akasha_session.handoff.landing.repository import Repository
-from akasha_session.paths import make_private_dir
 
 _ATTRIBUTES = "sessions/.gitattributes"
 # Whatever could alter a log on its way into git, except for a filter: git-crypt is one.
@@ -49,8 +48,8 @@ def transaction(repository: Repository) -> Iterator[list[str]]:
             source = f"--source={before or git('mktree')}"
             git("restore", source, "--staged", "--worktree", *_PATHS_ON_INPUT, paths=written)
         if users_rules is not None and _ATTRIBUTES in written:
-            make_private_dir(attributes.parent)
-            attributes.write_bytes(users_rules)
+            with replacing(attributes, keep_mode=True) as out:
+                out.write(users_rules)
         raise
 
 
@@ -59,8 +58,7 @@ def switch_conversions_off(repository: Repository, paths: Collection[str], writt
     attributes = repository.path / _ATTRIBUTES
     rules = attributes.read_bytes().splitlines() if attributes.exists() else []
     if missing := [rule for rule in _RULES if rule not in rules]:
-        make_private_dir(attributes.parent)
-        with replacing(attributes) as out:
+        with replacing(attributes, keep_mode=True) as out:
             out.write(b"\n".join([*rules, *missing, b""]))
     if missing or _ATTRIBUTES in uncommitted(repository):
         written.append(_ATTRIBUTES)

@@ -1,25 +1,17 @@
 """Decide whether a log may be copied over to another tree, and copy it so that nothing can be lost."""
 
 import filecmp
-import os
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 from attrs import frozen
 
+from akasha_session.atomic import DRAFT_SUFFIX, replacing
 from akasha_session.handoff.landing.content import Content
 from akasha_session.handoff.landing.outcomes import Leave
 from akasha_session.handoff.landing.tree import Folder, Tree
 from akasha_session.logs.names import LogName, folder_name, parse_log_name, project_folder_name
-from akasha_session.paths import make_private_dir
-
-# The host, like our reader, ignores names that end in ".tmp".
-_TEMPORARY = ".akasha.tmp"
 
 
 @frozen
@@ -37,8 +29,7 @@ class Copy:
 
     def write(self, *, keep_torn_end: bool = False) -> None:
         """Replace the target in one step. The caller keeps other writers out."""
-        make_private_dir(self.folder.path)
-        for stale in self.folder.path.glob(f"*{_TEMPORARY}"):
+        for stale in self.folder.path.glob(f"*{DRAFT_SUFFIX}"):
             stale.unlink()
         if keep_torn_end and self.extends and (torn := self.extends.torn_end()):
             with replacing(Path(f"{self.path}.{sha256(torn).hexdigest()[:12]}.torn")) as out:
@@ -109,24 +100,3 @@ def _vetted(log: Path) -> tuple[Content, str | None]:
     if header.version != name_of(log).generation:
         raise Leave("invalid", f"{log} has the header of another format, v{header.version}")
     return content, header.cwd
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a private file that takes the place of `path` once it is whole and on the disk."""
-    descriptor, temporary = tempfile.mkstemp(_TEMPORARY, dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as out:
-            yield out
-            out.flush()
-            os.fsync(descriptor)
-        Path(temporary).replace(path)
-    except BaseException:
-        Path(temporary).unlink(missing_ok=True)
-        raise
-    if sys.platform != "win32":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

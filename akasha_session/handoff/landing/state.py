@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from akasha_session.handoff.landing.copying import replacing
+from akasha_session.atomic import replacing
 from akasha_session.logs.decode import loads
-from akasha_session.paths import make_private_dir
 
 
 class State(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
@@ -20,7 +19,6 @@ class State(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
     sessions_dir: str | None = None  # only if it is not the home's own
 
     def save(self, path: Path) -> None:
-        make_private_dir(path.parent)
         with replacing(path) as out:
             out.write(msgspec.json.encode(self) + b"\n")
 

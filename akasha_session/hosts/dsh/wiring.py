@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,10 +9,11 @@ from typing import Any, Literal
 
 from attrs import frozen
 
+from akasha_session.atomic import replacing
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import SCRIPTS, Config
 from akasha_session.hosts.dsh.patch_list import LOADER, ROW_ID, PatchList
-from akasha_session.paths import data_dir_path, dsh_home_path, env_path, make_private_dir
+from akasha_session.paths import data_dir_path, dsh_home_path, env_path
 
 #: The folder, in the data directory, of the patch files made for the SDK.
 SDK_PATCHES = "dsh"
@@ -152,14 +150,6 @@ def _write(path: Path, content: bytes | None) -> None:
     path = path.resolve()
     if content is None:
         path.unlink()
-        return
-    make_private_dir(path.parent)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-        if path.exists():
-            shutil.copymode(path, draft)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    else:
+        with replacing(path, keep_mode=True) as out:
+            out.write(content)
