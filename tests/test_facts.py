@@ -271,3 +271,11 @@ def test_a_missing_session_or_workspace_is_a_note_but_nothing_is_saved(book, tmp
     assert refused.exit_code == 1
     assert "is not on this machine" in refused.stderr
     assert not list(tmp_path.rglob("*.md"))
+
+
+def test_a_cancelled_todo_is_neither_open_nor_done(book):
+    statuses = ["Pending", "Completed", "Cancelled", "canceled"]
+    book.event("todo/write", {"todos": [{"content": status, "status": status} for status in statuses]})
+    book.flush()
+    story = facts_of(book).session
+    assert (story.open_todos, story.done_todos) == (["Pending"], ["Completed"])

@@ -16,6 +16,7 @@ from akasha_session.handoff.tail import tail, tail_session
 from akasha_session.logs.locate import Root
 from akasha_session.logs.reader import read_rows
 from akasha_session.testing import StubHost
+from akasha_session.tools import call_tool
 from support.datasets import RECORDINGS, needs_datasets
 from support.logbook import Logbook, frame
 
@@ -114,7 +115,8 @@ def test_a_log_recompressed_as_one_frame_reads_the_same_or_says_why_not(tmp_path
         plain = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True).read()
     book.path.write_bytes(frame(plain))
     assert tail(book.path).text == expected
-    assert "byte budget ran out" in tail(book.path, max_bytes=100_000).text
+    [enough] = re.findall(r"in one piece.*--max-bytes (\d+)", tail(book.path, max_bytes=100_000).text)
+    assert tail(book.path, max_bytes=int(enough)).text == expected
 
 
 @pytest.mark.parametrize("plain", [False, True])
@@ -175,12 +177,12 @@ def test_journalled_sessions_are_found_and_forgotten_ones_are_not(tmp_path):
 
 def test_the_command_needs_no_index(tmp_path, private_home):
     book = Logbook(tmp_path)
-    book.exchange("Hello \x1b[31m there")
+    book.exchange("Hello \x1b[2J there")
 
     def run(*arguments):
         return CliRunner().invoke(main, ["tail", *arguments, "--home", str(tmp_path)], color=True)
 
-    assert "Hello  [31m there" in run("s1").stdout
+    assert re.search("Hello [^\x1b]* there", run("s1").stdout)
     reply = json.loads(run("s1", "--json").stdout)
     assert reply | {"text": "", "elapsedMs": 0} == {
         "ok": True,
@@ -200,3 +202,18 @@ def test_the_command_needs_no_index(tmp_path, private_home):
     assert "nobody" in run("nobody").stderr
     assert run("s1", "--turns", "0").exit_code == 2
     assert list(private_home.iterdir()) == []
+
+
+def test_a_hosts_own_injected_blocks_are_cut_wherever_a_session_is_handed_over(home, data_dir):
+    Logbook(home).exchange("<notes>Injected.</notes>Fix the test.")
+
+    def printed(command):
+        arguments = [command, "s1", "--home", str(home), "--data-dir", str(data_dir)]
+        return CliRunner().invoke(main, arguments).stdout
+
+    assert "Injected." in printed("tail")
+    assert not data_dir.exists()
+    with Memory(data_dir, home, injected_blocks=["notes"]) as memory:
+        memory.index()
+        texts = [call_tool(memory, "tail", {"session": "s1"}), *map(printed, ["tail", "facts", "handoff"])]
+    assert [("Fix the test." in text, "Injected." in text) for text in texts] == [(True, False)] * 4

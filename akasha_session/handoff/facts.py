@@ -9,7 +9,7 @@ from attrs import Factory, define
 
 from akasha_session.clock import Clock
 from akasha_session.handoff.board import Board, read_board
-from akasha_session.handoff.finding import find_log
+from akasha_session.handoff.finding import find_injected_blocks, find_log
 from akasha_session.handoff.story import Story, read_story
 from akasha_session.handoff.workspace import (
     SavedSheet,
@@ -57,7 +57,7 @@ def gather_facts(
         with _noting(facts, "log", log):
             if header := read_header(log):
                 facts.session_id, cwd = header.id, header.cwd
-            facts.log, facts.session = str(log), read_story(log)
+            facts.log, facts.session = str(log), read_story(log, find_injected_blocks(data_dir))
             if facts.session.damaged:
                 _note(facts, f"Damaged frames or lines skipped in the log: {facts.session.damaged}.")
     else:

@@ -1,15 +1,19 @@
-"""Find a session's log from its id, without the index."""
+"""Find a session's log from its id, and the blocks to cut out of it. Neither needs an index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from akasha_session.errors import InvalidInput
+from akasha_session.errors import InvalidInput, StoreError
 from akasha_session.logs.locate import LogFile, Root, log_in
 from akasha_session.logs.names import hashed_name, session_id
 from akasha_session.logs.reader import read_header
 from akasha_session.memory.forgetting import Tombstones
+from akasha_session.memory.indexer import Indexer
+from akasha_session.memory.injected import INJECTED_BLOCKS
 from akasha_session.memory.sessions import ambiguous
+from akasha_session.memory.store import Store
 from akasha_session.paths import data_dir_path
 
 
@@ -45,6 +49,15 @@ def find_log(
         if logs:
             return Path(kept[0].path) if kept else None
     return None
+
+
+def find_injected_blocks(data_dir: Path | str | None = None) -> Sequence[str]:
+    """Give the list that a host has left in the index, else the default one."""
+    data_dir = data_dir_path(data_dir)
+    with suppress(StoreError, OSError), closing(Store(data_dir)) as store:
+        if store.path.exists():
+            return Indexer(store, [], Tombstones(data_dir), None).blocks_in_force()
+    return INJECTED_BLOCKS
 
 
 def _by_folder(dsh: Root, journal: Root, session: str) -> Iterator[_Found]:

@@ -39,6 +39,7 @@ class LogEnd:
     turns: deque[Turn]
     header: Header | None = None
     bytes: int = 0
+    file_size: int = 0
     frames: int = 0
     records: int = 0
     damaged: int = 0
@@ -66,7 +67,7 @@ class _Window:
 
     def __init__(self, file: BinaryIO, budget: int) -> None:
         self._file = file
-        self.start = os.fstat(file.fileno()).st_size
+        self.start = self.file_size = os.fstat(file.fileno()).st_size
         self.head = file.read(min(_HEAD_BYTES, budget // 4))
         self.data = b""
         self.bytes_read = len(self.head)
@@ -111,7 +112,7 @@ def read_end(file: BinaryIO, turns: int, max_bytes: int, deadline: float) -> Log
         head = window.reader(window.head)
         next(iter(head), None)
         end.header = head.header
-    end.bytes = window.bytes_read
+    end.bytes, end.file_size = window.bytes_read, window.file_size
     return end
 
 

@@ -24,7 +24,8 @@ _SUMMARY_CHARS = 2400
 _SENTENCE_CHARS = 300
 # Shorter than this, a first message is a greeting and not the goal.
 _GOAL_BYTES = 16
-_CLOSED_TODOS = ("completed", "done", "cancelled", "canceled")
+_DONE_TODOS = ("completed", "done")
+_CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")
 _CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _DECIDING = re.compile(
@@ -78,9 +79,9 @@ class Story:
     damaged: int
 
 
-def read_story(path: Path) -> Story:
+def read_story(path: Path, injected_blocks: Iterable[str]) -> Story:
     """Read a whole log, folded rows included."""
-    teller = _Teller()
+    teller = _Teller(BlockCutter(injected_blocks))
     with open_log(path) as file:
         reader = LogReader(file)
         for rows in reader:
@@ -93,8 +94,8 @@ def read_story(path: Path) -> Story:
 class _Teller:
     """Holds texts as they were logged. Only those that make it into the story are redacted."""
 
-    def __init__(self) -> None:
-        self._work, self._blocks = Work(), BlockCutter()
+    def __init__(self, blocks: BlockCutter) -> None:
+        self._work, self._blocks = Work(), blocks
         self._turn = self._time_ms = 0
         self._ended: str | None = None
         self._title = self._goal = self._summary = self._intent = self._conclusion = ""
@@ -164,9 +165,7 @@ class _Teller:
         last_words = self._recent[-1].conclusion if self._recent else ""
         questions = [*filter(_asks, _sentences(last_words)), *map(brief, work.unanswered_questions())]
         written, read = _relative(work.written, cwd), _relative(work.read, cwd)
-        todos = [
-            (brief(text), status.lower() in _CLOSED_TODOS, status) for text, status in work.todos if text
-        ]
+        todos = [(brief(text), status.lower()) for text, status in work.todos if text]
         return Story(
             cwd=cwd and brief(cwd, _MESSAGE_CHARS),
             title=brief(self._title),
@@ -183,10 +182,8 @@ class _Teller:
             ],
             decisions=self._decisions(),
             questions=questions[-_RECENT_TURNS:],
-            open_todos=[text for text, closed, _ in todos if not closed][:_MAX_TODOS],
-            done_todos=[text for text, closed, status in todos if closed and "cancel" not in status][
-                -_MAX_TODOS:
-            ],
+            open_todos=[text for text, status in todos if status not in _CLOSED_TODOS][:_MAX_TODOS],
+            done_todos=[text for text, status in todos if status in _DONE_TODOS][-_MAX_TODOS:],
             files_written=[brief(path) for path in written[-_MAX_FILES:]],
             files_written_total=len(written),
             files_read=[brief(path) for path in read[-_MAX_FILES:]],

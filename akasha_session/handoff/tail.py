@@ -2,18 +2,19 @@
 
 import json
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from attrs import frozen
 
 from akasha_session.errors import InvalidInput
-from akasha_session.handoff.finding import find_log
+from akasha_session.handoff.finding import find_injected_blocks, find_log
 from akasha_session.handoff.log_end import IO_TRUNCATED, TIME_TRUNCATED, LogEnd, Turn, read_end
 from akasha_session.handoff.wording import abridge, brief, bullet, iso_time
 from akasha_session.logs.decode import loads
 from akasha_session.logs.names import session_id
 from akasha_session.logs.rows import Row, text_of
-from akasha_session.memory.injected import BlockCutter
+from akasha_session.memory.injected import INJECTED_BLOCKS, BlockCutter
 from akasha_session.redaction import redact, redact_value
 
 TURNS = 4
@@ -59,11 +60,17 @@ def tail_session(
     path = find_log(session, data_dir=data_dir, dsh_home=dsh_home, scope=scope)
     if path is None:
         return Tail(ok=False, reason=NOT_FOUND, session_id=session)
-    return tail(path, turns=turns, max_bytes=max_bytes, budget_ms=budget_ms)
+    blocks = find_injected_blocks(data_dir)
+    return tail(path, turns=turns, max_bytes=max_bytes, budget_ms=budget_ms, injected_blocks=blocks)
 
 
 def tail(
-    path: Path | str, *, turns: int = TURNS, max_bytes: int = MAX_BYTES, budget_ms: float = BUDGET_MS
+    path: Path | str,
+    *,
+    turns: int = TURNS,
+    max_bytes: int = MAX_BYTES,
+    budget_ms: float = BUDGET_MS,
+    injected_blocks: Iterable[str] = INJECTED_BLOCKS,
 ) -> Tail:
     """Give the tail of one log. When a budget runs out, the newest turns are the ones kept."""
     for name, value, least in (("turns", turns, 1), ("max_bytes", max_bytes, 1), ("budget_ms", budget_ms, 0)):
@@ -80,7 +87,7 @@ def tail(
         return Tail(ok=False, reason=reason, session_id=session, file=str(path))
     session = (end.header and end.header.id) or session
     ok = bool(end.records or end.truncated)
-    text = _render(session, end, deadline) if ok else ""
+    text = _render(session, end, BlockCutter(injected_blocks), deadline) if ok else ""
     return Tail(
         ok=ok,
         reason=end.truncated if ok else "no-records",
@@ -96,8 +103,7 @@ def tail(
     )
 
 
-def _render(session: str, end: LogEnd, deadline: float) -> str:
-    blocks = BlockCutter()
+def _render(session: str, end: LogEnd, blocks: BlockCutter, deadline: float) -> str:
     newest_first: list[str] = []
     for turn in reversed(end.turns):
         if newest_first and time.monotonic() > deadline:
@@ -105,7 +111,13 @@ def _render(session: str, end: LogEnd, deadline: float) -> str:
             break
         newest_first.append(_render_turn(turn, blocks))
     notes = []
-    if end.truncated:
+    if end.truncated == IO_TRUNCATED and not newest_first:
+        notes.append(
+            f"The byte budget ran out: no whole event lies in the {end.bytes:,} bytes that were read,"
+            " as when a log was recompressed in one piece."
+            f" `akasha-session tail` with `--max-bytes {end.file_size}` reads it all."
+        )
+    elif end.truncated:
         missing = "earlier events are left out" if newest_first else "not even the last event could be read"
         notes.append(f"The {_BUDGETS[end.truncated]} budget ran out: {missing}.")
     elif not newest_first:
