@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +11,7 @@ import pytest
 
 from akasha_session.handoff.landing.land import land
 from support.machines import files_in, git
+from support.processes import eventually, is_running
 
 COUNTS = "merged 2 new session(s); kept 5 existing; skipped 1 archived-only"
 needs_sh = pytest.mark.skipif(sys.platform == "win32", reason="runs a shell script")
@@ -179,6 +181,21 @@ def test_what_a_script_does_wrong_has_its_exit_code(landed, script, body, outcom
 @needs_sh
 def test_a_script_that_hangs_exits_8(laptop, script):
     assert laptop.land_json("--ps", script("sleep 60"), "--timeout-ms", 500)[0] == (8, "timeout")
+
+
+@needs_sh
+def test_an_unattended_pull_that_hangs_leaves_no_process_behind(laptop, script, tmp_path):
+    pid = tmp_path / "pid"
+    git(laptop.repo, "config", "remote.origin.uploadpack", script(f"echo $$ > '{pid}'; exec sleep 120"))
+    command = [sys.executable, "-m", "akasha_session", "land", "--repo", laptop.repo, "--home", laptop.home]
+
+    def timed_out_in_the_pull():
+        done = subprocess.run([*command, "--timeout-ms", "1000"], capture_output=True, start_new_session=True)
+        assert done.returncode == 8
+        return pid.exists() and pid.read_text()
+
+    helper = int(eventually(timed_out_in_the_pull))
+    eventually(lambda: not is_running(helper))
 
 
 def test_an_unchanged_repository_is_skipped_without_renewing_the_state(landed):

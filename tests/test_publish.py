@@ -172,3 +172,34 @@ def test_the_only_remote_serves_when_the_branch_has_no_upstream(machines):
     assert desk.land().ok
     git(desk.repo, "remote", "remove", "origin")
     assert desk.publish().exit == 5
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [b"sessions/--secret--/\n", b"\xef\xbb\xbfprivate\r\n", b"*\n!*/\n!.git*\n!*.zstd\n**/private/*\n"],
+)
+def test_a_folder_that_the_checkout_ignores_is_not_sent(machines, rules):
+    desk, laptop = machines
+    desk.commit({".gitignore": rules})
+    desk.book("shared")
+    folder = desk.book("private", cwd="/secret").path.parent
+    (desk.sessions / "--secret--").mkdir()
+    folder.rename(desk.sessions / "--secret--" / folder.name)
+    assert reasons(desk.publish()) == {"private": "ignored"}
+    assert laptop.land().added == ["shared"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="makes a link")
+def test_a_link_in_the_checkout_costs_only_the_sessions_behind_it(machines, tmp_path):
+    desk, _ = machines
+    desk.book("behind")
+    desk.book("free", cwd="/another")
+    (tmp_path / "outside").mkdir()
+    (desk.repo / "sessions").mkdir()
+    (desk.repo / "sessions" / "--project--").symlink_to(tmp_path / "outside")
+    result = desk.publish()
+    assert (result.added, reasons(result), files_in(tmp_path / "outside")) == (
+        ["free"],
+        {"behind": "link"},
+        {},
+    )

@@ -118,9 +118,8 @@ class _Run:
         result = self.result
         why = result.not_skipped_because = self._why_not_skip()
         newest = failure = None
-        if not (
-            why and self.script
-        ):  # a script pulls for itself, so then we fetch only to see if we may skip
+        # A script pulls for itself, so with one we fetch only to see whether we may skip.
+        if not (why and self.script):
             try:
                 newest = self._fetch(repository)
             except Stopped as stop:

@@ -61,6 +61,15 @@ def run(
         return Finished(child.returncode, out.read(), err.read())
 
 
+def has_terminal() -> bool:
+    """Tell whether a command could ask a person for a passphrase."""
+    try:
+        os.close(os.open("/dev/tty", os.O_RDWR))
+    except OSError:
+        return False
+    return True
+
+
 def _end(child: subprocess.Popen[bytes], own_group: bool) -> None:
     child.terminate()  # gently first, so that git removes its lock files
     with suppress(subprocess.TimeoutExpired):

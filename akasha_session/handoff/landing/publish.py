@@ -101,12 +101,15 @@ def _plan(
     """Give the paths to commit, each with the copy that makes it; None if an interrupted run made it."""
     theirs, uncommitted = repository.tree(), committing.uncommitted(repository)
     plan: dict[str, Copy | None] = {}
+    kept_back = _kept_back(local, repository)
     result.left += local.links
     for folder in local:
         twin = theirs.twin_of(folder)
         try:
             if is_forgotten(folder.session):
                 raise Leave("forgotten", "you had this session forgotten")
+            if folder.path in kept_back:
+                raise Leave("ignored", "the checkout's ignore rules name its folder")
             step = _step(folder, twin, theirs)
         except (Leave, OSError) as error:
             result.left.append(Left.because(folder.session, error))
@@ -117,6 +120,16 @@ def _plan(
             plan[path] = copy
             (result.extended if twin and copy else result.added).append(folder.session)
     return plan
+
+
+def _kept_back(local: Tree, repository: Repository) -> set[Path]:
+    """Find the folders that the user told git to ignore. A rule for a kind of file keeps no log back."""
+    places = {log: f"sessions/{log.parent.relative_to(local.root).as_posix()}/" for log in local.logs()}
+    # Git refuses to look past a link, and no log is copied through one.
+    top = repository.path
+    places = {log: place for log, place in places.items() if (top / place).resolve() == top / place}
+    ignored = repository.ignored(path for log, place in places.items() for path in (place, place + log.name))
+    return {log.parent for log, place in places.items() if {place, place + log.name} <= ignored}
 
 
 def _step(folder: Folder, twin: Folder | None, theirs: Tree) -> Copy | Path:

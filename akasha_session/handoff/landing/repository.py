@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from akasha_session.errors import InvalidInput
 from akasha_session.handoff.landing import outcomes
 from akasha_session.handoff.landing.outcomes import Stopped
-from akasha_session.handoff.landing.process import Finished, run
+from akasha_session.handoff.landing.process import Finished, has_terminal, run
 from akasha_session.handoff.landing.tree import Tree
 from akasha_session.paths import checked_path, env_path
 from akasha_session.redaction import redact
@@ -49,22 +49,36 @@ class Repository:
 
     def git(self, *arguments: str, paths: Iterable[str] = (), failure: str = "git-failed") -> str:
         """Run git, with `paths` on its input, and return what it printed."""
-        code, out, err = self._run(arguments, b"".join(os.fsencode(path) + b"\0" for path in paths))
+        code, out, err = self._run(arguments, paths)
         if code:
-            said = redact((err or out).decode(errors="replace")).strip()
-            raise Stopped(failure, f"git {arguments[0]} failed in {self.path}: {said}")
+            raise self._failure(failure, arguments[0], err or out)
         return os.fsdecode(out).removesuffix("\n")
 
     def ask(self, *arguments: str) -> str | None:
         """Run a git command whose failure is an answer: None."""
-        code, out, _ = self._run(arguments, b"")
+        code, out, _ = self._run(arguments)
         return None if code else os.fsdecode(out).strip()
 
-    def _run(self, arguments: tuple[str, ...], stdin: bytes) -> Finished:
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Pick the paths that the checkout's own ignore rules match. The user's global ones do not count."""
+        options = ("--no-literal-pathspecs", "-c", "core.excludesFile=")
+        code, out, err = self._run((*options, "check-ignore", "--no-index", "--stdin", "-z"), paths)
+        if code not in (0, 1):  # 1 says that none is ignored
+            raise self._failure("git-failed", "check-ignore", err)
+        return set(os.fsdecode(out).split("\0"))
+
+    def _failure(self, reason: str, command: str, output: bytes) -> Stopped:
+        said = redact(output.decode(errors="replace")).strip()
+        return Stopped(reason, f"git {command} failed in {self.path}: {said}")
+
+    def _run(self, arguments: tuple[str, ...], paths: Iterable[str] = ()) -> Finished:
+        stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
         options = ["--literal-pathspecs", *(part for setting in self.settings for part in ("-c", setting))]
         deadline = time.monotonic() + self.seconds_left
         try:
-            return run(["git", *options, *arguments], self.path, deadline, stdin=stdin)
+            return run(
+                ["git", *options, *arguments], self.path, deadline, stdin=stdin, own_group=not has_terminal()
+            )
         finally:
             self.seconds_left = deadline - time.monotonic()
 
