@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,15 @@ def test_an_installed_copy_runs_the_demo(tmp_path, package):
     source = CHECKOUT / "akasha_session"
     files = [path for path in source.rglob("*.*") if path.suffix != ".pyc"]
     assert [path for path in files if not (site / path.relative_to(CHECKOUT)).exists()] == []
+
+
+def test_the_source_package_leaves_out_stray_files(tmp_path):
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(CHECKOUT / name, tmp_path)
+    (tmp_path / "private-notes.txt").write_text("Not for release.")
+    run(sys.executable, "-m", "build", "--sdist", "--no-isolation", tmp_path)
+    with tarfile.open(next((tmp_path / "dist").iterdir())) as built:
+        assert {Path(name).name for name in built.getnames()} == {"pyproject.toml", "README.md", "PKG-INFO"}
 
 
 def test_importing_the_package_loads_no_command_server_or_host():
