@@ -43,6 +43,36 @@ SECRETS = [
     json.dumps(json.dumps({"password": f"two {CORE}"})),
     f"deploy --token {CORE}",
     f"密码：{CORE}",
+    f"我的密钥是 {CORE}",
+    f"SECRET_KEY_BASE={CORE}",
+    f"ENV API_KEY {CORE}",
+    f"machine example.com login me password {CORE}",
+    f'os.getenv("API_KEY", "{CORE}")',
+    f"\x1b[31msk-{CORE}",
+    f"?next=%3Fk%3Dsk-{CORE}",
+    f"[(b'authorization', b'Basic {CORE}')]",
+]
+WEAK_PASSWORDS = [
+    "password=hunter2",
+    "DB_PASSWORD=hunter",
+    "my password: hunter please",
+    "secret: 'hunter'",
+    "DB_PASS=hunter",
+    "Server=db;Pwd=hunter;",
+    "DB_PASSWORD=-hunter",
+    "DB_PASSWORD ?= hunter",
+    "password: a1&b;hunter",
+    "password: pähunter",
+    "11\tpassword: >-\r\n12\t  hunter",
+    "- name: DB_PASSWORD\n  value: hunter",
+    '{"name": "DB_PASSWORD", "value": "hunter"}',
+    'password = """\nhunter"""',
+    'password: Optional[str] = "hunter"',
+    'password: SecretStr = SecretStr("hunter")',
+    "<password>hunter</password>",
+    "**Password:** hunter",
+    "`DB_PASSWORD`: `hunter`",
+    "\x1b[32mDB_PASSWORD\x1b[0m=hunter",
 ]
 INNOCENT = [
     "token = next(lexer)",
@@ -65,6 +95,12 @@ INNOCENT = [
     "npm_config_cache hf_hub_download",
     "Authorization: required",
     "The key: keep it simple.",
+    "Rotate the API_KEY\n\ncommit 3f786850e387550fdab836ed7e6dc881de23001b",
+    "def sign(key: Ed25519PrivateKey, token: OAuthToken, password: str | None = default):",
+    "for key, value in rows: first_pass = True",
+    "<Key>photos/2024.jpg</Key>",
+    "PWD=/Users/Me/Work",
+    "PASS: test_parseHttpHeaderV2",
 ]
 
 
@@ -80,9 +116,12 @@ def test_a_secret_goes_and_its_surroundings_stay(secret):
     assert redact(result) == result
 
 
-@pytest.mark.parametrize(
-    "text", ["password=hunter2", "DB_PASSWORD=hunter", "my password: hunter please", "secret: 'hunter'"]
-)
+@pytest.mark.parametrize("form", ["TOKEN={}", 'token = "{}"', "https://{}@example.com"])
+def test_a_secret_of_any_length_goes_whole(form):
+    assert redact(form.format("aws:" + CORE * 400)) == form.format("[redacted]")
+
+
+@pytest.mark.parametrize("text", WEAK_PASSWORDS)
 def test_a_weak_password_goes_too(text):
     assert "hunter" not in redact(text)
 
@@ -113,11 +152,18 @@ def test_no_neighbouring_text_shields_a_secret(before, secret, after):
         END,
         "bearer ",
         "a_key",
+        "sort_key=",
     ],
 )
 def test_awkward_text_does_not_stall(unit):
     # A quadratic rule would need many minutes for this.
     assert redact(unit * (400_000 // len(unit)) + "\n" * 200 + "the end").endswith("the end")
+
+
+@pytest.mark.parametrize("name", ["key", "password"])
+def test_a_long_quoted_value_full_of_escapes_does_not_stall(name):
+    text = json.dumps({name: "one line of many\n" * 400, "next": "kept"})
+    assert redact(text) == (text if name == "key" else '{"password": "[redacted]", "next": "kept"}')
 
 
 def files_as_text(folder):

@@ -70,23 +70,33 @@ _URL_CREDENTIALS = _pattern(
     rb"""(?:@[^\s/"'<>@]{1,64}){0,3})|([\w%-]{20,}+))@"""
 )
 
-# Anchors are sought in the lower-cased text. Each opens with its rarest character, which is all that the
-# engine looks at until it finds one, and looks back from there; its rule starts at the group, if any.
-_ANCHORS: list[tuple[bytes, Rule]] = [
-    (rb"_(?:(?<=(gh.|npm)_)|(?<=(hf)_)|(?<=(github_pat)_))", _UNDERSCORED_TOKEN),
-    (rb"-(?:(?<=(sk)-)|(?<=(xox.)-)|(?<=(glpat)-))", _HYPHENATED_TOKEN),
-    (rb"k(?<=(a)k)ia", _AWS_KEY),
-    (rb"j(?<=(ey)j)", _JWT),
-    (rb"z(?<=(authori)z)", _AUTHORIZATION),
-    (rb"bearer ", _BEARER),
-    (rb"://", _URL_CREDENTIALS),
-    (rb"-----[be]", _private_key),
-    (rb"k(?:ey|(?<=(to)k)en)s?(?![a-z])", assigned_secret),
-    (rb"cret(?<=(se)cret)", assigned_secret),
-    (rb"p(?:ass(?![a-oq-vx-z])|wd)", assigned_secret),
-    ("密(?:码|钥)".encode(), assigned_secret),
+# Anchors are sought in the lower-cased text, with one scan for each opening byte: an anchor's rarest.
+# Each way to go on from there has one group, which looks back to where the rule starts.
+_ANCHORS: dict[bytes, dict[bytes, Rule]] = {
+    rb"_(?=\w{16})": dict.fromkeys(
+        [rb"(?<=(gh.|npm)_)", rb"(?<=(hf)_)", rb"(?<=(github_pat)_)"], _UNDERSCORED_TOKEN
+    ),
+    b"-": {
+        **dict.fromkeys([rb"(?<=(sk)-)", rb"(?<=(xox.)-)", rb"(?<=(glpat)-)"], _HYPHENATED_TOKEN),
+        rb"-(?<=(-)-)---[be]": _private_key,
+    },
+    b"k": {
+        rb"ia(?<=(a)kia)": _AWS_KEY,
+        rb"ey(?<=(k)ey)s?(?![a-z])": assigned_secret,
+        rb"en(?<=(to)ken)s?(?![a-z])": assigned_secret,
+    },
+    b"j": {rb"(?<=(ey)j)": _JWT},
+    b"z": {rb"(?<=(authori)z)": _AUTHORIZATION},
+    b"b": {rb"earer (?<=(b)earer )": _BEARER},
+    b":": {rb"//(?<=(:)//)": _URL_CREDENTIALS},
+    b"c": {rb"ret(?<=(se)cret)": assigned_secret},
+    b"p": dict.fromkeys([rb"ass(?<=(p)ass)(?![a-oq-vx-z])", rb"wd(?<=(p)wd)"], assigned_secret),
+    b"\xaf": {rb"\x86(?<=(\xe5)\xaf\x86)": assigned_secret},  # 密
+}
+_SCANS = [
+    (opening[0], re.compile(b"%s(?:%s)" % (opening, b"|".join(rules))).search, list(rules.values()))
+    for opening, rules in _ANCHORS.items()
 ]
-_RULES = [(re.compile(anchor).search, rule) for anchor, rule in _ANCHORS]
 
 
 def redact(text: str) -> str:
@@ -118,10 +128,11 @@ def redact_value(value: Any, name: str = "") -> Any:
 
 def _secret_spans(data: bytes) -> list[Span]:
     spans, lowered = [], data.lower()
-    for find_anchor, rule in _RULES:
-        anchor = find_anchor(lowered)
+    for opening, find_anchor, rules in _SCANS:
+        anchor = opening in lowered and find_anchor(lowered)
         while anchor:
-            span = rule(data, anchor.start(anchor.lastindex or 0))
+            group = anchor.lastindex or 1
+            span = rules[group - 1](data, anchor.start(group))
             spans += [span] if span else []
             anchor = find_anchor(lowered, max(anchor.end(), span[1] if span else 0))
     return spans
