@@ -54,7 +54,10 @@ class Ingest:
                 self._batch.append(update)
                 if self._weight >= _BATCH_CHARS:
                     self._collect()
-                    self._writing = writer.submit(self._write, self._batch)
+                    try:
+                        self._writing = writer.submit(self._write, self._batch)
+                    except RuntimeError:  # the interpreter is exiting
+                        self._count(self._write(self._batch))
                     self._batch, self._weight = [], 0
                     if time.monotonic() > deadline:
                         self._report.complete = False

@@ -18,7 +18,8 @@ _SELECT = f"""
            t.body AS text, g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome, g.exit_code, g.files,
            g.inherited
     FROM segments g INDEXED BY segments_by_ordinal CROSS JOIN texts t ON t.id = g.text
-    WHERE g.session = ? AND g.ordinal >= ? AND g.ordinal < ? AND (?4 = '' OR instr(?4, g.kind))
+    WHERE g.session = ? AND g.ordinal >= ? AND g.ordinal < ?
+          AND instr(coalesce(nullif(?, ''), g.kind), g.kind)
 """
 
 

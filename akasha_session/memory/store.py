@@ -135,9 +135,8 @@ class Store:
 
 
 def _connect(path: Path, busy_seconds: float) -> sqlite3.Connection:
-    return sqlite3.connect(
-        f"{path.as_uri()}?mode=rw", busy_seconds, isolation_level=None, check_same_thread=False, uri=True
-    )
+    uri = f"{path.as_uri()}?mode=rw"
+    return sqlite3.connect(uri, timeout=busy_seconds, isolation_level=None, check_same_thread=False, uri=True)
 
 
 def _is_damage(error: Exception) -> bool:

@@ -93,7 +93,8 @@ def _write_texts(db: sqlite3.Connection, texts: list[tuple[int, Text]], written:
     # A message that one log holds twice keeps its first place.
     _insert(db, "INSERT OR IGNORE INTO segments", _SEGMENT_COLUMNS, segments)
     _write_words(db, words)
-    db.executemany("UPDATE sessions SET segment_count = segment_count + ?2 WHERE key = ?1", added.items())
+    counts = [(count, key) for key, count in added.items()]
+    db.executemany("UPDATE sessions SET segment_count = segment_count + ? WHERE key = ?", counts)
     if shared:
         elect_owners(db, shared)
     written.added += len(bodies)

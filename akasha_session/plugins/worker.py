@@ -73,7 +73,8 @@ class Worker:
         assert process.stdin and process.stdout
         watchdog = threading.Timer(_HUNG_SECONDS, process.kill)
         watchdog.daemon = True
-        watchdog.start()
+        with suppress(RuntimeError):  # Python 3.12 starts no thread at exit, where closing has its own limit
+            watchdog.start()
         try:
             process.stdin.write(f"{json.dumps(msgspec.to_builtins(request))}\n".encode())
             for message in map(json.loads, _lines(process.stdout)):
