@@ -9,6 +9,7 @@ def start_module(module: str, *arguments: str) -> "subprocess.Popen[bytes]":
     """Run `module` with unbuffered pipes for its input and output; raise OSError if that cannot be done."""
     if getattr(sys, "frozen", False) or not sys.executable:
         raise OSError("this program has no Python interpreter to start")
+    folders = [folder for folder in sys.path if folder and isinstance(folder, str)]
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *arguments],
         bufsize=0,
@@ -16,7 +17,7 @@ def start_module(module: str, *arguments: str) -> "subprocess.Popen[bytes]":
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         # The child must find what we found, however our path was set up.
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(folders)},
     )
 
 

@@ -17,6 +17,7 @@ from akasha_session.clock import Clock
 from akasha_session.errors import InvalidInput, StoreError
 from akasha_session.guard import GuardedPlugin
 from akasha_session.memory.api import Memory
+from akasha_session.memory.forgetting import Forgotten
 from akasha_session.memory.sessions import Totals, totals_by_scope
 from akasha_session.memory.store import Store
 from akasha_session.plugins.bounded import MAX_SESSIONS
@@ -30,6 +31,15 @@ from akasha_session.settings import Settings
 from akasha_session.signals import Signals
 
 ENTRY_POINT_GROUP = "akasha"
+
+
+class _HostMemory(Memory):
+    journal: Journal | None = None
+
+    def forget(self, session: str | None = None, *, scope: str | None = None) -> Forgotten:
+        if self.journal:
+            self.journal.flush()  # events written afterwards would bring the session back
+        return super().forget(session, scope=scope)
 
 
 class Akasha:
@@ -51,7 +61,7 @@ class Akasha:
         self.settings = Settings.of(data_dir=data_dir, dsh_home=dsh_home, **settings)
         self.signals = Signals(clock)
         #: The whole index, as its owner sees it. Offer a model only `memory_for`.
-        self.memory = Memory(
+        self.memory = _HostMemory(
             self.settings.data_dir,
             self.settings.dsh_home,
             read_dsh=self.settings.dsh_home is not None,
@@ -110,6 +120,7 @@ class Akasha:
     def _built_in_plugins(self, clock: Clock) -> list[object]:
         settings, signals = self.settings, self.signals
         journal = Journal(settings, signals, clock, self.memory.shared_scope) if settings.journal else None
+        self.memory.journal = journal
         self._scheduler = IndexScheduler(settings, signals, clock, self.memory, journal)
         return [
             ObservationLog(settings.data_dir, signals),

@@ -1,6 +1,7 @@
 """Logs that the host would refuse, and what is recovered from each."""
 
 import random
+import shutil
 
 import pytest
 import zstandard
@@ -277,3 +278,11 @@ def test_a_field_of_any_shape_never_breaks_the_reader(tmp_path_factory, data):
     log.exchange("written after the damage")
     assert indexed(home / "data", home).errors == []
     assert "written after the damage" in bodies(home / "data")
+
+
+def test_two_active_logs_with_one_id_are_named(home, data_dir):
+    log = Logbook(home)
+    log.exchange("hello")
+    shutil.copytree(log.path.parent, home / "sessions" / "--other--" / "s1")
+    [warning] = indexed(data_dir, home).warnings
+    assert "--other--" in warning and "--project--" in warning

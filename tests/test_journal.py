@@ -1,8 +1,10 @@
+from decimal import Decimal
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from akasha_hookspecs import CompactionEnd, SessionStart, UserMessage
+from akasha_hookspecs import AssistantMessage, CompactionEnd, SessionStart, UserMessage
 from akasha_session import Memory
 from akasha_session.logs.reader import read_rows
 from akasha_session.testing import StubHost
@@ -105,3 +107,24 @@ def test_one_malformed_event_costs_no_other(stub_host, bad):
     stub_host.turn("hello")
     assert bodies(stub_host.akasha.settings.data_dir) == ["hello"]
     assert len(stub_host.observed("plugin-error")) == 1
+
+
+def test_a_count_of_another_type_costs_no_event_that_waited_with_it(data_dir):
+    with StubHost(data_dir, index_mode="worker") as host:
+        hook = host.akasha.hook
+        hook.akasha_user_message(event=UserMessage(session="stub", text="hello"))
+        hook.akasha_assistant_message(
+            event=AssistantMessage(session="stub", text="hi", input_tokens=Decimal(7))
+        )
+        hook.akasha_compaction_end(event=CompactionEnd(session="stub", summary="greetings", kept=None))
+        assert host.akasha.catch_up(60)
+    assert bodies(data_dir) == ["hello", "hi", "greetings"]
+
+
+def test_forgetting_covers_events_that_were_still_waiting(data_dir):
+    with StubHost(data_dir, index_mode="worker") as host:
+        host.turn("first")
+        assert host.akasha.catch_up(60)
+        host.turn("zanzibar")
+        host.akasha.memory_for().forget("stub")
+    assert (bodies(data_dir), list(data_dir.glob("journal/*/*"))) == ([], [])

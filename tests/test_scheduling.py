@@ -107,6 +107,16 @@ def test_a_missing_or_short_log_is_retried_soon(home):
         assert host.observed("session-index-skip")[-1]["reason"] == "log-missing"
 
 
+def test_going_idle_keeps_the_wait_for_the_row_that_the_turn_named(home, data_dir):
+    log = Logbook(home)
+    with StubHost(data_dir, dsh_home=home, journal=False) as host:
+        host.akasha.hook.akasha_turn_end(event=TurnEnd(session="s1", turn=1, seq=5))
+        host.idle("s1")
+        log.exchange("written late")
+        host.tick(1)
+        assert bodies(data_dir, "intent") == ["written late"]
+
+
 def test_a_failure_backs_off_with_one_observation_and_loses_nothing(data_dir):
     def set_format(version):
         with closing(sqlite3.connect(data_dir / "index.db")) as db:
@@ -149,6 +159,14 @@ def test_three_failures_in_a_row_move_indexing_in_process(data_dir, monkeypatch)
     assert (bodies(data_dir), host.observed("session-index")[-1]["via"]) == (["hello"], "inline")
 
 
+def test_a_path_object_on_the_import_path_does_not_stop_the_worker(data_dir, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path, data_dir])
+    with StubHost(data_dir, index_mode="worker") as host:
+        host.turn("hello")
+        assert host.akasha.catch_up(60)
+    assert (bodies(data_dir), worker_events(host)) == (["hello"], ["started"])
+
+
 @posix_only
 def test_a_log_that_kills_the_worker_is_set_aside(home, data_dir, tmp_path, monkeypatch):
     Logbook(home, "poison").exchange("deadly")
@@ -158,8 +176,10 @@ def test_a_log_that_kills_the_worker_is_set_aside(home, data_dir, tmp_path, monk
         "sys.addaudithook(lambda event, args: event == 'open' and 'poison' in str(args[0]) and os._exit(9))\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    with StubHost(data_dir, dsh_home=home, index_mode="worker") as host:
+    with StubHost(data_dir, dsh_home=home, index_mode="worker", journal=False) as host:
         assert host.akasha.catch_up(60)
+        host.compact("poison")
+    assert [seen["indexed"] for seen in host.observed("session-compact")] == [False]
     [aside] = [seen for seen in host.observed("session-worker") if seen["event"] == "log-set-aside"]
     assert "poison" in aside["path"] and "degraded-inline" not in worker_events(host)
     assert bodies(data_dir, "intent") == ["fine"]
@@ -202,6 +222,18 @@ def test_the_worker_dies_with_its_host(data_dir):
 def test_a_host_that_never_closes_loses_nothing(data_dir):
     worker = run_python(HOST + '    host.turn("debounced")', data_dir)
     assert (bodies(data_dir), is_running(int(worker))) == (["first", "debounced"], False)
+
+
+def test_a_long_turn_is_indexed_inline_while_the_interpreter_exits(data_dir):
+    script = """
+    import sys
+    from akasha_session.testing import StubHost
+    host = StubHost(sys.argv[1])
+    host.turn("first")
+    host.turn(tools=[("read", {"path": f"{number}.txt"}, f"{number} " * 100_000) for number in range(16)])
+    """
+    run_python(script, data_dir)
+    assert len(bodies(data_dir, "action")) == 16
 
 
 @posix_only

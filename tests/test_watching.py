@@ -164,3 +164,10 @@ def test_the_fullest_bar_is_short_and_holds_no_bold_mark(language, turn, bold):
         bar = host.context()
     assert len(bar) < 400 and "**" not in bar and "t" * 64 in bar
     assert ("记忆" in bar) == (language == "zh")
+
+
+def test_the_bar_follows_the_search_tool_of_each_request(stub_host):
+    stub_host.turn("hello")
+    assert "search with recall" in stub_host.akasha.prompt_context("stub", search_tool="recall")
+    assert stub_host.akasha.prompt_context("stub", search_tool="") == ""
+    assert "search with recall" in stub_host.akasha.prompt_context("stub", search_tool="recall")

@@ -129,7 +129,7 @@ def _winner(entries: list[os.DirEntry[str]], in_archive: bool) -> LogFile | None
     if not logs:
         return None
     winner = logs[0] if len(logs) == 1 else next((log for log in logs if _has_rows(log.path)), logs[0])
-    stat = winner.stat()
+    stat = os.stat(winner.path)  # noqa: PTH116 (on Windows, a listing has stale sizes for open files)
     return LogFile(winner.path, stat.st_size, stat.st_mtime_ns, in_archive)
 
 

@@ -76,6 +76,8 @@ class Indexer:
             scan = root.scan()
             logs, scan_errors = scan.logs, scan.errors
         report.errors += scan_errors
+        if only:
+            report.errors += [f"{log.path} is set aside" for log in logs if log.path in set_aside]
         logs = [log for log in logs if log.path not in set_aside]
         plan = make_plan(root, logs, known, self._tombstones, report, progress)
         may_prune = not only and not scan_errors and root.sessions.is_dir()

@@ -80,7 +80,10 @@ def make_plan(
             if not header or tombstones.has(root.key, header.id):
                 continue
             identity = root.scope_of(header.scope, log), header.id
-        if identity not in found or _precedence(log) > _precedence(found[identity][0]):
+        rival = found[identity][0] if identity in found else None
+        if rival and not (log.in_archive or rival.in_archive):
+            report.warn(f"{rival.path} and {log.path} have the same session id: only one is indexed")
+        if not rival or _precedence(log) > _precedence(rival):
             found[identity] = log, header
 
     try:

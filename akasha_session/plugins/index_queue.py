@@ -47,7 +47,8 @@ class IndexQueue:
             job.queued, job.due = min(job.queued, waiting.queued), min(job.due, waiting.due)
             job.host_ms += waiting.host_ms
             job.after_compaction |= waiting.after_compaction
-            job.wanted_seq = waiting.wanted_seq if job.wanted_seq is None else job.wanted_seq
+            wanted = [seq for seq in (job.wanted_seq, waiting.wanted_seq) if seq is not None]
+            job.wanted_seq = max(wanted, default=None)
         self._jobs[job.key] = job
         return backing_off
 

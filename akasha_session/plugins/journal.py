@@ -5,6 +5,8 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
+from attrs import evolve
+
 from akasha_hookspecs import (
     AssistantMessage,
     CompactionEnd,
@@ -71,7 +73,8 @@ class Journal:
 
     @hookimpl
     def akasha_assistant_message(self, event: AssistantMessage) -> None:
-        self._queue(event, event.text, event.reasoning)
+        read, written = int(event.input_tokens or 0), int(event.output_tokens or 0)
+        self._queue(evolve(event, input_tokens=read, output_tokens=written), event.text, event.reasoning)
 
     @hookimpl
     def akasha_tool_call(self, event: ToolCall) -> None:
@@ -88,7 +91,7 @@ class Journal:
     @hookimpl(tryfirst=True)
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
         if not event.error:
-            self._queue(event, event.summary)
+            self._queue(evolve(event, kept=int(event.kept or 0)), event.summary)
 
     @hookimpl(tryfirst=True)
     def akasha_shutdown(self) -> None:

@@ -31,8 +31,10 @@ class ObservationLog:
             file.write(line)
             is_full = file.tell() > MAX_BYTES
         if is_full:
-            with suppress(FileNotFoundError):
-                self._current.replace(self._older)
+            # Another writer may have rotated it already or, on Windows, have it open.
+            with suppress(FileNotFoundError, PermissionError):
+                if self._current.stat().st_size > MAX_BYTES:
+                    self._current.replace(self._older)
 
 
 def read_observations(data_dir: Path, *kinds: str) -> Iterator[Observation]:

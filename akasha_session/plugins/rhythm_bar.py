@@ -92,7 +92,7 @@ class RhythmBar:
 
 
 def _meaning(facts: Facts) -> tuple[object, ...]:
-    return facts.density and facts.density.tier, facts.folded_indexed, facts.looping
+    return facts.density and facts.density.tier, facts.folded_indexed, facts.looping, facts.search_tool
 
 
 def _outgrown(shown: Totals | None, now: Totals | None) -> bool:
