@@ -10,6 +10,7 @@ from attrs import Attribute, field, fields_dict, frozen
 
 from akasha_session.errors import InvalidInput
 from akasha_session.paths import checked_path, data_dir_path
+from akasha_session.redaction.injected import INJECTED_BLOCKS
 from akasha_session.watch.density import THRESHOLDS, WINDOW_TURNS
 from akasha_session.watch.hits import Sensitivity
 
@@ -49,9 +50,9 @@ def _home(value: Path | str | None) -> Path | None:
     return checked_path("dsh_home", value, must_exist=True)
 
 
-def _tags(value: Iterable[str] | None) -> tuple[str, ...] | None:
+def _tags(value: Iterable[str] | None) -> tuple[str, ...]:
     if value is None:
-        return None
+        return INJECTED_BLOCKS
     tags = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
     if not all(isinstance(tag, str) for tag in tags):
         raise InvalidInput(f"injected_blocks must be names of tags, not {value!r}")
@@ -75,7 +76,7 @@ class Settings:
     debounce_seconds: float = field(default=30, validator=_seconds)
     timer_seconds: float = field(default=240, validator=_seconds)
     backoff_seconds: float = field(default=300, validator=_seconds)
-    injected_blocks: tuple[str, ...] | None = field(default=None, converter=_tags)
+    injected_blocks: tuple[str, ...] = field(default=None, converter=_tags)
 
     on_loop: OnLoop = field(default="observe", validator=_one_of(OnLoop))
     sensitivity: Sensitivity = field(default="normal", validator=_one_of(Sensitivity))

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from akasha_session import AkashaError, Memory
+from akasha_session.testing import StubHost
 from support.logbook import Logbook, encode, frame
 from support.processes import posix_only
 from support.prose import prose
@@ -178,7 +179,9 @@ def test_a_hosts_own_list_of_injected_blocks_holds_for_other_programs_too(home, 
         memory.index()
     log.exchange("two <notes>noise</notes>")
     indexed(data_dir, home)
-    assert bodies(data_dir, "intent") == ["one", "two"]
+    log.exchange("three <notes>wanted</notes>")
+    StubHost(data_dir, dsh_home=home).close()  # the host, back on the default list
+    assert bodies(data_dir, "intent") == ["one", "two", "three <notes>wanted</notes>"]
 
 
 def test_archived_sessions_stay_indexed_and_are_marked(home, data_dir):

@@ -15,6 +15,7 @@ from akasha_session.hosts.dsh.doctor import examine
 from akasha_session.memory.api import Memory
 from akasha_session.memory.sessions import Totals
 from akasha_session.paths import dsh_home_path
+from akasha_session.settings import Settings
 
 _host_argument = click.argument("host", type=click.Choice(["dsh"], case_sensitive=False))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
@@ -90,7 +91,8 @@ def _index_history(options: Options) -> Totals | None:
     home = dsh_home_path(options.home)
     config = Config.read(wiring.Layout(home).config)
     try:
-        with Memory(config.data_dir, home, injected_blocks=config.settings.get("injected_blocks")) as memory:
+        blocks = Settings(injected_blocks=config.settings.get("injected_blocks")).injected_blocks
+        with Memory(config.data_dir, home, injected_blocks=blocks) as memory:
             index_with_progress(memory)
             return memory.totals()
     except (AkashaError, OSError) as error:

@@ -11,10 +11,10 @@ from akasha_session.logs.names import hashed_name, session_id
 from akasha_session.logs.reader import read_header
 from akasha_session.memory.forgetting import Tombstones
 from akasha_session.memory.indexer import Indexer
-from akasha_session.memory.injected import INJECTED_BLOCKS
 from akasha_session.memory.sessions import ambiguous
 from akasha_session.memory.store import Store
 from akasha_session.paths import data_dir_path
+from akasha_session.redaction.injected import INJECTED_BLOCKS
 
 
 class _Found(NamedTuple):

@@ -11,8 +11,8 @@ from akasha_session.handoff.wording import abridge, brief, iso_time
 from akasha_session.handoff.work import Command, Work
 from akasha_session.logs.reader import LogReader, open_log
 from akasha_session.logs.rows import Row, text_of
-from akasha_session.memory.injected import BlockCutter
 from akasha_session.redaction import redact
+from akasha_session.redaction.injected import BlockCutter
 
 _MAX_FILES = 40
 _MAX_COMMANDS = 20

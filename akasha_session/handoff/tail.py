@@ -14,8 +14,8 @@ from akasha_session.handoff.wording import abridge, brief, bullet, iso_time
 from akasha_session.logs.decode import loads
 from akasha_session.logs.names import session_id
 from akasha_session.logs.rows import Row, text_of
-from akasha_session.memory.injected import INJECTED_BLOCKS, BlockCutter
 from akasha_session.redaction import redact, redact_value
+from akasha_session.redaction.injected import INJECTED_BLOCKS, BlockCutter
 
 TURNS = 4
 MAX_BYTES = 2 << 20

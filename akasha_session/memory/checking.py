@@ -14,11 +14,11 @@ from akasha_session.logs.locate import Root
 from akasha_session.logs.reader import LogReader, open_log, read_header
 from akasha_session.logs.rows import Header
 from akasha_session.memory.forgetting import Tombstones
-from akasha_session.memory.injected import BlockCutter
 from akasha_session.memory.projection import Projection
 from akasha_session.memory.records import Cursor
 from akasha_session.memory.segmenter import Segmenter
 from akasha_session.memory.sessions import Session, resolve_session, select_sessions
+from akasha_session.redaction.injected import BlockCutter
 
 _MAX_BREACHES = 100  # listed for one log
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from akasha_session.logs.locate import Root, log_in
 from akasha_session.memory.forgetting import Tombstones
-from akasha_session.memory.injected import INJECTED_BLOCKS
 from akasha_session.memory.plan import Job, Known, Plan, known_sessions, make_plan
 from akasha_session.memory.removal import drop_session
 from akasha_session.memory.report import IndexReport, OnProgress
 from akasha_session.memory.store import Store, StoreReset
+from akasha_session.redaction.injected import INJECTED_BLOCKS
 
 
 class Indexer:

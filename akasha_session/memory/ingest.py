@@ -15,7 +15,6 @@ from akasha_session.logs.names import project_key
 from akasha_session.logs.reader import LogReader, open_log
 from akasha_session.logs.rows import NEWEST_VERSION
 from akasha_session.memory.forgetting import Tombstones
-from akasha_session.memory.injected import BlockCutter
 from akasha_session.memory.plan import Job
 from akasha_session.memory.projection import Projection
 from akasha_session.memory.records import Cursor, Update
@@ -23,6 +22,7 @@ from akasha_session.memory.report import IndexReport, OnProgress, Progress
 from akasha_session.memory.segmenter import Segmenter
 from akasha_session.memory.store import Store
 from akasha_session.memory.writer import Written, write_updates
+from akasha_session.redaction.injected import BlockCutter
 
 _BATCH_CHARS = 3 << 20
 _CHARS_A_ROW = 50  # what a row weighs in a batch, besides its text

@@ -30,11 +30,12 @@ def finding_line(finding: "Finding") -> str:
 
 def check_summary(report: "CheckReport") -> str:
     problems = counted(len(report.problems), "problem") if report.problems else "no problems"
-    agreement = "agrees" if report.index_agrees else "does not agree"
+    differs = any(finding.rule == "index" for finding in report.problems)
+    agreement = "agrees with" if report.index_agrees else "does not agree with" if differs else "is behind"
     unchecked = (
         f" Time ran out before {counted(report.unchecked, 'older session')}." if report.unchecked else ""
     )
     return (
         f"Checked {counted(report.events, 'event')} of {counted(report.sessions, 'session')}: {problems}."
-        f" The index {agreement} with the logs.{unchecked}"
+        f" The index {agreement} the logs.{unchecked}"
     )

@@ -6,10 +6,10 @@ from akasha_session.logs.event_types import is_known
 from akasha_session.logs.rows import Header, Row, text_of
 from akasha_session.logs.tokens import estimate_tokens
 from akasha_session.memory.actions import cut_short, describe_call, exit_code
-from akasha_session.memory.injected import BlockCutter
 from akasha_session.memory.records import Cursor, Entry, Segment
 from akasha_session.memory.segmenter import Segmenter
 from akasha_session.redaction import redact
+from akasha_session.redaction.injected import BlockCutter
 from akasha_session.watch.density import count_formatting
 
 _TITLE_CHARS = 80

@@ -6,19 +6,18 @@ import string
 Span = tuple[int, int]
 
 _ENDING = rb"(?P<ending>(?i:key|token|secret|pass(?:w(?:or)?d|phrase)?|pwd)|" + "密码|密钥)".encode()
-_COLOUR = rb"\x1b\[[\d;]{0,12}m"
 _QUOTE = rb"""\\{0,3}["'`]"""
 _NEXT_LINE = rb"\r?\n[ \t]{0,64}(?:\d{1,6}(?:[:\t|-]|\xe2\x86\x92)[ \t]{0,64})?"  # tools number lines
 _ASSIGNMENT = re.compile(
     rb"%(ending)s(?:"
     # name: DB_PASSWORD, then value: ...
     rb"(?P<pair>(?:%(quote)s,?\s{0,64}|%(next_line)s)(?:%(quote)s)?[Vv]alue(?:%(quote)s)?(?:: ?|=(?=\")))"
-    rb"|(?:%(quote)s|\*\*|\]|%(colour)s){0,3}"
+    rb"|(?:%(quote)s|\*\*|\]){0,3}"
     rb"(?P<type>(?:: ?[&\w\[]{0,16}?| )[Ss]tr[\w\]| ]{0,16}?(?= ?=))?"
     rb"(?P<sign>[ \t]{0,80}(?:[:?]=|=>|=(?!=)|:(?!:)|\xef\xbc[\x9a\x9d])(?:\*\*(?= ))?[ \t]{0,32})"
-    rb"(?:[|>][+-]?%(next_line)s|%(colour)s)?"  # a YAML block
+    rb"(?:[|>][+-]?%(next_line)s)?"  # a YAML block
     rb"|(?P<element>>(?=[^\s<]{1,256}</))"
-    rb"|(?P<gap> ))" % {b"ending": _ENDING, b"quote": _QUOTE, b"next_line": _NEXT_LINE, b"colour": _COLOUR}
+    rb"|(?P<gap> ))" % {b"ending": _ENDING, b"quote": _QUOTE, b"next_line": _NEXT_LINE}
 )
 # Nothing may follow the repeat: a failure after it would try every way to pair up the backslashes.
 _QUOTED = re.compile(
@@ -34,7 +33,7 @@ _NAME_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _MAX_NAME_BYTES = 40
 
 # A long word at most three short ones after the name, whatever the syntax between them.
-_BETWEEN = rb"(?>(?:[^\w\\\x1b]{1,32}|\\[nrt]?|%s){1,8})" % _COLOUR
+_BETWEEN = rb"(?>(?:[^\w\\]{1,32}|\\[nrt]?){1,8})"
 _NEARBY = re.compile(
     rb"%s(?:s|_\w{1,16}+)?(?:%s\w{1,12}+){0,3}?%s(?P<value>\w[\w+/-]{15,31})" % (_ENDING, _BETWEEN, _BETWEEN)
 )

@@ -21,6 +21,7 @@ _KEY_TO_END = re.compile(rb"(?:[^-]++|-(?!----))*+-----END [A-Z0-9 ]{0,24}PRIVAT
 # Runs of base64, with line ends, escapes, line numbers or armour headers between them.
 _KEY_BODY = re.compile(rb"(?:.{0,80}?[A-Za-z0-9+/=]{24,}+)*+(?:(?:\s|\\[nr])+[A-Za-z0-9+/=]+\Z)?", re.DOTALL)
 _MAX_KEY_BYTES = 1 << 14
+_MAX_COMMAND_BYTES = 400
 _SHORTEST_SECRET = len("secret=x")
 
 
@@ -50,13 +51,30 @@ def _private_key(data: bytes, at: int) -> Span | None:
     return at - (body.end() if body else 0), fence.end()
 
 
+def _option(programs: tuple[bytes, ...], source: bytes) -> Rule:
+    """Make a rule for an option that holds a password only after one of some programs."""
+    value = _pattern(source)
+
+    def rule(data: bytes, at: int) -> Span | None:
+        before = data[max(0, at - _MAX_COMMAND_BYTES) : at].replace(b"\\\n", b" ").rpartition(b"\n")[2]
+        return value(data, at) if any(program in before for program in programs) else None
+
+    return rule
+
+
 _CREDENTIAL = rb"[\w.~+/=:-]"
-_UNDERSCORED_TOKEN = _pattern(_START + rb"(?:(?:gh[pousr]|github_pat)_\w{16,}|(?:npm|hf)_[A-Za-z0-9]{20,})")
+_UNDERSCORED_TOKEN = _pattern(
+    _START + rb"(?:(?:gh[pousr]|github_pat)_\w{16,}|(?:npm|hf|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,})"
+)
 _HYPHENATED_TOKEN = _pattern(
     _START + rb"(?:sk-(?![a-z]{1,12}(?:-[a-z]{1,12}){1,8}(?![\w-]))[\w-]{16,}"
     rb"|xox[a-z]-[\w-]{8,}|glpat-[\w.-]{15,}[\w-])"
 )
 _AWS_KEY = _pattern(_START + rb"AKIA[A-Z0-9]{16,}")
+_GOOGLE_KEY = _pattern(_START + rb"AIza[\w-]{20,}")
+_COOKIE = _pattern(rb"""(?i)cookie\\?["']?: ?\\?["']?[\w.-]{1,64}=([^\r\n"'\\]{8,})""")
+_CURL_USER = _option((b"curl ",), rb"""(?:-u|--user)[ =]?\\?["']?[^\s:]{1,128}:([^\s"'\\$][^\s"'\\]*)""")
+_MYSQL_PASSWORD = _option((b"mysql", b"mariadb"), rb"""-p\\?["']?(?!\d+:\d)([^\s"'\\$][^\s"'\\]*)""")
 _JWT = _pattern(rb"(?:(?<![\w-])|%s)eyJ[\w-]{6,}+\.[\w-]{2,}+(?:\.[\w-]*+)*+" % _AFTER_ESCAPE)
 _AUTHORIZATION = _pattern(
     rb"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=,][ \t]{0,8}[bf]?\\?["']?(?:"""
@@ -74,19 +92,22 @@ _URL_CREDENTIALS = _pattern(
 # Each way to go on from there has one group, which looks back to where the rule starts.
 _ANCHORS: dict[bytes, dict[bytes, Rule]] = {
     rb"_(?=\w{16})": dict.fromkeys(
-        [rb"(?<=(gh.|npm)_)", rb"(?<=(hf)_)", rb"(?<=(github_pat)_)"], _UNDERSCORED_TOKEN
+        [rb"(?<=(gh.|npm)_)", rb"(?<=(hf|[sr]k)_)", rb"(?<=(github_pat)_)"], _UNDERSCORED_TOKEN
     ),
     b"-": {
         **dict.fromkeys([rb"(?<=(sk)-)", rb"(?<=(xox.)-)", rb"(?<=(glpat)-)"], _HYPHENATED_TOKEN),
         rb"-(?<=(-)-)---[be]": _private_key,
+        **dict.fromkeys([rb"u(?<= (-)u)", rb"-user(?<=(-)-user)"], _CURL_USER),
+        rb"p(?<= (-)p)": _MYSQL_PASSWORD,
     },
     b"k": {
         rb"ia(?<=(a)kia)": _AWS_KEY,
+        rb"ie(?<=(coo)kie)": _COOKIE,
         rb"ey(?<=(k)ey)s?(?![a-z])": assigned_secret,
         rb"en(?<=(to)ken)s?(?![a-z])": assigned_secret,
     },
     b"j": {rb"(?<=(ey)j)": _JWT},
-    b"z": {rb"(?<=(authori)z)": _AUTHORIZATION},
+    b"z": {rb"(?<=(authori)z)": _AUTHORIZATION, rb"a(?<=(ai)za)": _GOOGLE_KEY},
     b"b": {rb"earer (?<=(b)earer )": _BEARER},
     b":": {rb"//(?<=(:)//)": _URL_CREDENTIALS},
     b"c": {rb"ret(?<=(se)cret)": assigned_secret},
