@@ -48,5 +48,12 @@ def make_private_dir(path: Path) -> None:
 
 def append_private(path: Path) -> BinaryIO:
     """Open a file for unbuffered appending, creating it and its folder for this user only."""
-    make_private_dir(path.parent)
-    return open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600))
+    try:
+        return open(path, "ab", buffering=0, opener=_open_private)
+    except FileNotFoundError:
+        make_private_dir(path.parent)
+        return open(path, "ab", buffering=0, opener=_open_private)
+
+
+def _open_private(name: str, flags: int) -> int:
+    return os.open(name, flags, 0o600)

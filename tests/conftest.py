@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from akasha_session import Memory
 
+pytest.register_assert_rewrite("support")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

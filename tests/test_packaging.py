@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from support.logbook import Logbook
 from support.processes import require, run_python
+from support.stores import indexed
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -66,6 +68,19 @@ def test_importing_the_package_loads_no_command_server_or_host():
     loaded = run_python("import sys; from akasha_session import *; print(*sys.modules)").split()
     heavy = {"click", "rich", "mcp", "starlette", "uvicorn", "pydantic", "langchain", "agents", "pytest"}
     assert heavy.isdisjoint(loaded)
+
+
+def test_a_search_of_an_unchanged_home_loads_nothing_that_indexing_needs(home, data_dir):
+    Logbook(home).exchange("anything")
+    indexed(data_dir, home)
+    script = """
+        import sys
+        from akasha_session.cli import main
+        main(["search", "anything", *sys.argv[1:]], standalone_mode=False)
+        print(*sys.modules)
+    """
+    loaded = run_python(script, "--json", "--data-dir", data_dir, "--home", home).split()
+    assert {"rich", "msgspec", "pluggy", "akasha_session.redaction"}.isdisjoint(loaded)
 
 
 def test_the_hook_contract_stands_alone():

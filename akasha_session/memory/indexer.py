@@ -13,7 +13,6 @@ from akasha_session.memory.plan import Job, Known, Plan, known_sessions, make_pl
 from akasha_session.memory.removal import drop_session
 from akasha_session.memory.report import IndexReport, OnProgress
 from akasha_session.memory.store import Store, StoreReset
-from akasha_session.redaction.injected import INJECTED_BLOCKS
 
 
 class Indexer:
@@ -118,6 +117,8 @@ class Indexer:
 
     def blocks_in_force(self) -> Sequence[str]:
         """Keep a host's own list in the index, so that a command run beside it cuts the same blocks."""
+        from akasha_session.redaction.injected import INJECTED_BLOCKS  # a search needs no redaction loaded
+
         with self._store.read() as db:
             saved = _setting(db, "injected_blocks")
         stored = json.loads(saved) if saved else list(INJECTED_BLOCKS)
