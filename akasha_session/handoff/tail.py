@@ -11,10 +11,10 @@ from akasha_session.errors import InvalidInput
 from akasha_session.handoff.finding import find_injected_blocks, find_log
 from akasha_session.handoff.log_end import IO_TRUNCATED, TIME_TRUNCATED, LogEnd, Turn, read_end
 from akasha_session.handoff.wording import abridge, brief, bullet, iso_time
-from akasha_session.logs.decode import loads
 from akasha_session.logs.names import session_id
 from akasha_session.logs.rows import Row, text_of
-from akasha_session.redaction import redact, redact_value
+from akasha_session.memory.actions import redact_json
+from akasha_session.redaction import redact
 from akasha_session.redaction.injected import INJECTED_BLOCKS, BlockCutter
 
 TURNS = 4
@@ -150,19 +150,12 @@ def _describe(row: Row, blocks: BlockCutter) -> str:
             typed = blocks.cut(message.text) if message.source.kind == "user" else ""
             return abridge(redact(typed), _MESSAGE_CHARS)
         case "tool/call":
-            return f"{redact(data.name)} {abridge(_redact_arguments(data.arguments_json), _ARGUMENT_CHARS)}"
+            return f"{redact(data.name)} {abridge(redact_json(data.arguments_json), _ARGUMENT_CHARS)}"
         case "tool/result":
             result = abridge(redact(message.text), _RESULT_CHARS).strip() or "(no text)"
             return f"(failed) {result}" if message.failed else result
         case "turn/end":
-            details = _redact_arguments(json.dumps(data.reason, ensure_ascii=False))
+            details = redact_json(json.dumps(data.reason, ensure_ascii=False))
             return "" if data.end_reason == "completed" else abridge(details, _RESULT_CHARS)
         case _:
             return abridge(redact(text_of(data.summary)), _MESSAGE_CHARS)
-
-
-def _redact_arguments(text: str) -> str:
-    try:
-        return json.dumps(redact_value(loads(text)), ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return redact(text)

@@ -1,5 +1,6 @@
 """Put a tool call and its result into words."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -30,6 +31,14 @@ def describe_call(name: str, arguments: str) -> tuple[str, str | None] | None:
     if isinstance(command, str) and "&&" not in command and _OWN_COMMAND.fullmatch(command):
         return None
     return text, named_file(fields)
+
+
+def redact_json(text: str) -> str:
+    """Redact field by field, which keeps JSON valid; anything else is redacted as text."""
+    try:
+        return json.dumps(redact_value(loads(text)), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return redact(text)
 
 
 def named_file(arguments: dict[str, Any]) -> str | None:

@@ -1,17 +1,16 @@
 """A session as messages, read from its log: the index leaves out what the host and plugins injected."""
 
-import json
 from collections.abc import Iterator
 
 from attrs import frozen
 
 from akasha_session.errors import NotFound
-from akasha_session.logs.decode import loads
 from akasha_session.logs.reader import read_rows
 from akasha_session.logs.rows import Row
 from akasha_session.logs.surface import apply, fold
+from akasha_session.memory.actions import redact_json
 from akasha_session.memory.sessions import Session
-from akasha_session.redaction import redact, redact_value
+from akasha_session.redaction import redact
 
 
 @frozen(kw_only=True)
@@ -71,7 +70,7 @@ def _message(row: Row, replaced_by: int | None) -> Message:
         text=redact(message.text),
         reasoning=redact(message.reasoning),
         tool_calls=tuple(
-            ToolCall(id=block.id, name=redact(block.name), arguments=_redact_json(block.arguments))
+            ToolCall(id=block.id, name=redact(block.name), arguments=redact_json(block.arguments))
             for block in message.blocks
             if block.type == "tool-call"
         ),
@@ -79,10 +78,3 @@ def _message(row: Row, replaced_by: int | None) -> Message:
         is_error=message.failed,
         replaced_by=replaced_by,
     )
-
-
-def _redact_json(text: str) -> str:
-    try:
-        return json.dumps(redact_value(loads(text)), ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return redact(text)

@@ -1,6 +1,5 @@
 """Write a log for a host that keeps none, so that there is one way into the index."""
 
-import json
 import threading
 from collections import deque
 from typing import NamedTuple
@@ -21,12 +20,12 @@ from akasha_hookspecs import (
 )
 from akasha_session.clock import Clock
 from akasha_session.logs.composer import Composer
-from akasha_session.logs.decode import loads
 from akasha_session.logs.journal_file import JournalFile
 from akasha_session.logs.locate import Root
+from akasha_session.memory.actions import redact_json
 from akasha_session.plugins.background import Background, after_fork
 from akasha_session.plugins.bounded import Recent, SessionKey
-from akasha_session.redaction import redact, redact_value
+from akasha_session.redaction import redact
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
 
@@ -171,18 +170,10 @@ def _compose(composer: Composer, event: SessionEvent) -> None:
             text, reasoning = redact(event.text), redact(event.reasoning)
             composer.assistant_message(text, reasoning, event.input_tokens, event.output_tokens)
         case ToolCall():
-            composer.tool_call(event.call_id, event.name, _redact_arguments(event.arguments))
+            composer.tool_call(event.call_id, event.name, redact_json(event.arguments))
         case ToolResult():
             composer.tool_result(event.call_id, redact(event.text), bool(event.is_error))
         case TurnEnd():
             composer.end_turn(redact(event.reason))
         case CompactionEnd():
             composer.compaction(redact(event.summary), event.kept)
-
-
-def _redact_arguments(arguments: str) -> str:
-    """Redact field by field, which keeps JSON valid."""
-    try:
-        return json.dumps(redact_value(loads(arguments)), ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return redact(arguments)
