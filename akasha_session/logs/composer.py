@@ -1,16 +1,12 @@
 """Compose the rows of a v4 log from what happened, opening and closing turns and steps as the host would."""
 
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 from akasha_session.logs.rows import Row
-from akasha_session.logs.surface import replaced_span
+from akasha_session.logs.surface import Seq, apply
 
 Json = dict[str, Any]
-
-
-class _Entry(NamedTuple):
-    seq: int
 
 
 class Composer:
@@ -21,15 +17,12 @@ class Composer:
         self.time_ms = 0
         self._seq = self._turn = self._step = 0
         self._in_turn = self._in_step = self._answered = False
-        self._surface: list[_Entry] = []
+        self._surface: list[Seq] = []
 
     def follow(self, row: Row) -> None:
         """Take account of a row that is in the log."""
         self._note(row.type, row.seq, row.data.turn, row.data.step)
-        if row.replaces:
-            self._surface[replaced_span(self._surface, *row.replaces)] = [_Entry(row.seq)]
-        elif row.surface_op:
-            self._surface.append(_Entry(row.seq))
+        apply(self._surface, row, Seq(row.seq))
 
     def start_turn(self) -> None:
         """Begin the next turn. The log counts turns itself, since a restarted host may count from 1 again."""
@@ -70,7 +63,7 @@ class Composer:
         compaction = {"compactionId": str(uuid4()), "turn": self._turn if self._in_turn else None}
         self._add("compaction/start", compaction)
         self._add("compaction/summary", compaction | {"summary": _text(summary), "shadowedSeqs": folded})
-        self._surface[: len(folded)] = [_Entry(self._seq)]
+        self._surface[: len(folded)] = [Seq(self._seq)]
         replace = {"op": "replace", "startSeq": folded[0], "endSeq": folded[-1]}
         self._add(
             "user/message", _message("user", _text(summary), kind="compact-checkpoint"), surfaceOp=replace
@@ -94,7 +87,7 @@ class Composer:
             self._add("step/end", self._place())
 
     def _show(self, row_type: str, data: Json) -> None:
-        self._surface.append(_Entry(self._seq))
+        self._surface.append(Seq(self._seq))
         self._add(row_type, data, surfaceOp="append")
 
     def _add(self, row_type: str, data: Json, **envelope: object) -> None:

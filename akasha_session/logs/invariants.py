@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from akasha_session.logs.rows import Row
-from akasha_session.logs.surface import replaced_span
+from akasha_session.logs.surface import Seq, apply
 
 _IN_A_STEP = frozenset({"assistant/message", "tool/call"})
 
@@ -15,10 +15,6 @@ class Breach(NamedTuple):
     seq: int
     rule: str  # seq, turn, step, call or replace
     message: str
-
-
-class _Entry(NamedTuple):
-    seq: int
 
 
 class Invariants:
@@ -30,7 +26,7 @@ class Invariants:
         self._open_step: int | None = None
         self._open_calls: dict[str, int] = {}
         self._next_seq = 0
-        self._surface: list[_Entry] = []
+        self._surface: list[Seq] = []
 
     @property
     def surface(self) -> list[int]:
@@ -92,14 +88,10 @@ class Invariants:
                 self._breach(row.seq, "call", "a tool result has no call")
 
     def _fold(self, row: Row) -> None:
-        if replaces := row.replaces:
-            span = replaced_span(self._surface, *replaces)
-            replaced, self._surface[span] = self._surface[span], [_Entry(row.seq)]
-            if not replaced or (replaced[0].seq, replaced[-1].seq) != replaces:
-                start, end = replaces
-                self._breach(row.seq, "replace", f"the replaced range {start}-{end} is not on the surface")
-        elif row.surface_op:
-            self._surface.append(_Entry(row.seq))
+        replaced = apply(self._surface, row, Seq(row.seq))
+        if (replaces := row.replaces) and (not replaced or (replaced[0].seq, replaced[-1].seq) != replaces):
+            start, end = replaces
+            self._breach(row.seq, "replace", f"the replaced range {start}-{end} is not on the surface")
 
     def _breach(self, seq: int, rule: str, message: str) -> None:
         self.breaches.append(Breach(seq, rule, message))

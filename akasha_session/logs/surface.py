@@ -1,7 +1,7 @@
 """The surface: the ordered rows that the model sees."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from akasha_session.logs.rows import Row
 
@@ -9,6 +9,15 @@ from akasha_session.logs.rows import Row
 class Entry(Protocol):
     @property
     def seq(self) -> int: ...
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class Seq(NamedTuple):
+    """An entry for a surface that need not keep its rows."""
+
+    seq: int
 
 
 def replaced_span(surface: Sequence[Entry], start: int, end: int) -> slice:
@@ -30,14 +39,14 @@ def replaced_span(surface: Sequence[Entry], start: int, end: int) -> slice:
     return slice(within[0], within[-1] + 1) if within else slice(len(surface), len(surface))
 
 
-def apply(surface: list[Row], row: Row) -> list[Row]:
-    """Put a row on the surface if it belongs there, and return the rows that it replaced."""
+def apply(surface: list[E], row: Row, entry: E) -> list[E]:
+    """Put a row's `entry` on the surface if it belongs there, and return the entries that it replaced."""
     if replaces := row.replaces:
         span = replaced_span(surface, *replaces)
-        replaced, surface[span] = surface[span], [row]
+        replaced, surface[span] = surface[span], [entry]
         return replaced
     if row.surface_op:
-        surface.append(row)
+        surface.append(entry)
     return []
 
 
@@ -45,5 +54,5 @@ def fold(rows: Iterable[Row]) -> list[Row]:
     """Reduce a log's rows to those that the model sees now, in its order."""
     surface: list[Row] = []
     for row in rows:
-        apply(surface, row)
+        apply(surface, row, row)
     return surface

@@ -46,7 +46,7 @@ def transcript(session: Session) -> list[Message]:
     appended, replaced_by = [], {}
     for row in _rows(session):
         # By identity, since a damaged log may repeat a seq.
-        replaced_by.update({id(old): row.seq for old in apply(surface, row) if not old.replaces})
+        replaced_by.update({id(old): row.seq for old in apply(surface, row, row) if not old.replaces})
         if row.surface_op and not row.replaces:
             appended.append(row)
     return [_message(row, replaced_by.get(id(row))) for row in appended if row.message.content]

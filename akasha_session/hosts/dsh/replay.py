@@ -77,7 +77,7 @@ class Replay:
     def _follow_surface(self, session: str, row: Row) -> None:
         """Work out what a compaction kept, which the journal needs and `compaction/end` does not say."""
         rows = self._surfaces.setdefault(session, [])
-        surface.apply(rows, row)
+        surface.apply(rows, row, row)
         if row.type == "compaction/summary":
             self._compactions[session] = {"summary": text_of(row.data.summary)}
         elif row.replaces and row.type == "user/message":
