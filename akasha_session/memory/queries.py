@@ -11,6 +11,7 @@ from akasha_session.memory.sessions import (
     Session,
     SessionList,
     Totals,
+    find_session,
     latest_session,
     list_sessions,
     resolve_session,
@@ -80,6 +81,10 @@ class Queries:
     def session(self, session: str | None = None) -> Session:
         """Look up a session by its id or a unique prefix of it. Here and below, None is the latest."""
         return self._read_session(session, lambda db, found: found)
+
+    def find(self, session: str) -> Session | None:
+        """Look up a session by its whole id; None unless exactly one has it."""
+        return self._read(lambda db: find_session(db, self.scope, session))
 
     def sessions(
         self,

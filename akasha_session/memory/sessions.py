@@ -101,6 +101,12 @@ def resolve_session(db: sqlite3.Connection, scope: str | None, name: str) -> Ses
     return found[0]
 
 
+def find_session(db: sqlite3.Connection, scope: str | None, name: str) -> Session | None:
+    """Find the one session with exactly this id, and not another whose id only begins the same."""
+    found = select_sessions(db, scope, "AND id = :name", name=name.encode(errors="replace").decode())
+    return found[0] if [session.id for session in found] == [name] else None
+
+
 def ambiguous(name: str, found: list[tuple[str, str]]) -> InvalidInput:
     """Make the error for a name that fits several sessions, each given by its scope and id."""
     same_id = len({session for _, session in found}) == 1

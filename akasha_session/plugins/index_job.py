@@ -2,7 +2,6 @@
 
 from attrs import field, frozen
 
-from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.memory.api import Memory
 from akasha_session.memory.report import IndexReport, OnProgress
 from akasha_session.memory.sessions import Totals
@@ -36,14 +35,7 @@ def perform(memory: Memory, request: Request, progress: OnProgress | None = None
         report = view.index(
             request.session or None, seconds=SLICE_SECONDS, progress=progress, set_aside=request.set_aside
         )
-        return Reply(report, view.totals(), _last_seq(view, request.session))
+        found = view.find(request.session) if request.session else None
+        return Reply(report, view.totals(), found.last_seq if found else None)
     except Exception as error:
         return Reply(error=describe(error))
-
-
-def _last_seq(view: Memory, session: str) -> int | None:
-    try:
-        found = view.session(session) if session else None
-    except (NotFound, InvalidInput):
-        return None
-    return found.last_seq if found and found.id == session else None

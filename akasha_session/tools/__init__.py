@@ -51,11 +51,8 @@ def call_tool(
 def _current(memory: "Memory", session: str | None) -> str:
     if not session:
         return memory.session().id
-    try:
-        if memory.session(session).id == session:  # and not another, whose id only begins the same
-            return session
-    except (InvalidInput, NotFound):
-        pass
+    if memory.find(session):
+        return session
     raise NotFound("nothing of this session is indexed yet: name another session, or search without one")
 
 

@@ -65,8 +65,8 @@ class Replay:
     def _begin(self, session: str) -> None:
         """Drop an earlier replay of the session, which would otherwise be continued."""
         memory = self._host.akasha.memory_for(SCOPE)
-        with suppress(NotFound, InvalidInput):
-            if memory.session(session).id == session:
+        if memory.find(session):
+            with suppress(NotFound):  # forgetting catches up first, and its journal may be gone
                 memory.forget(session)
 
     def _look_at_bar(self, session: str) -> None:
