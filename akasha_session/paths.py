@@ -49,11 +49,12 @@ def make_private_dir(path: Path) -> None:
 def append_private(path: Path) -> BinaryIO:
     """Open a file for unbuffered appending, creating it and its folder for this user only."""
     try:
-        return open(path, "ab", buffering=0, opener=_open_private)
+        return open(path, "ab", buffering=0, opener=open_private)
     except FileNotFoundError:
         make_private_dir(path.parent)
-        return open(path, "ab", buffering=0, opener=_open_private)
+        return open(path, "ab", buffering=0, opener=open_private)
 
 
-def _open_private(name: str, flags: int) -> int:
+def open_private(name: str, flags: int) -> int:
+    """An `opener` that creates a file for this user only."""
     return os.open(name, flags, 0o600)

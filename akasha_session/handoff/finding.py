@@ -10,7 +10,7 @@ from akasha_session.logs.locate import LogFile, Root, log_in
 from akasha_session.logs.names import hashed_name, session_id
 from akasha_session.logs.reader import read_header
 from akasha_session.memory.forgetting import Tombstones
-from akasha_session.memory.indexer import Indexer
+from akasha_session.memory.indexer import stored_blocks
 from akasha_session.memory.sessions import ambiguous
 from akasha_session.memory.store import Store
 from akasha_session.paths import data_dir_path
@@ -53,10 +53,9 @@ def find_log(
 
 def find_injected_blocks(data_dir: Path | str | None = None) -> Sequence[str]:
     """Give the list that a host has left in the index, else the default one."""
-    data_dir = data_dir_path(data_dir)
-    with suppress(StoreError, OSError), closing(Store(data_dir)) as store:
+    with suppress(StoreError, OSError), closing(Store(data_dir_path(data_dir))) as store:
         if store.path.exists():
-            return Indexer(store, [], Tombstones(data_dir), None).blocks_in_force()
+            return stored_blocks(store)
     return INJECTED_BLOCKS
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from attrs import frozen
 
 from akasha_session.handoff.wording import abridge, brief, iso_time
-from akasha_session.paths import checked_path, env_path
+from akasha_session.paths import checked_path, env_path, open_private
 from akasha_session.redaction import redact
 
 _SHEET_PREFIX = "交接-"
@@ -81,7 +81,7 @@ def write_sheet(workspace: Path, mainline: str, text: str, now: float) -> Path:
     path = folder / f"{stem}.md"
     while True:
         try:
-            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(path, "xb", opener=open_private) as file:
                 file.write(text.encode())
         except FileExistsError:
             path = folder / f"{stem}-{next(numbers)}.md"

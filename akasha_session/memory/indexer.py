@@ -117,18 +117,23 @@ class Indexer:
 
     def blocks_in_force(self) -> Sequence[str]:
         """Keep a host's own list in the index, so that a command run beside it cuts the same blocks."""
-        from akasha_session.redaction.injected import INJECTED_BLOCKS  # a search needs no redaction loaded
-
-        with self._store.read() as db:
-            saved = _setting(db, "injected_blocks")
-        stored = json.loads(saved) if saved else list(INJECTED_BLOCKS)
+        stored = stored_blocks(self._store)
         if self._injected_blocks is None or list(self._injected_blocks) == stored:
-            return list(stored)
+            return stored
         with self._store.write() as db:
             db.execute(
                 "REPLACE INTO settings VALUES ('injected_blocks', ?)", (json.dumps(self._injected_blocks),)
             )
         return self._injected_blocks
+
+
+def stored_blocks(store: Store) -> list[str]:
+    """Give the injected blocks that a host has left in the index, else the default ones."""
+    from akasha_session.redaction.injected import INJECTED_BLOCKS  # a search needs no redaction loaded
+
+    with store.read() as db:
+        saved = _setting(db, "injected_blocks")
+    return list(json.loads(saved) if saved else INJECTED_BLOCKS)
 
 
 def _setting(db: sqlite3.Connection, name: str) -> str | None:
