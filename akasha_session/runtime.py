@@ -12,7 +12,8 @@ from typing import Any, Self
 import attrs
 import pluggy
 
-from akasha_hookspecs import PromptContext, TimerTick, specs
+from akasha_hookspecs import PromptContext, ReminderRequest, TimerTick, specs
+from akasha_session._recent import MAX_SESSIONS
 from akasha_session.clock import Clock
 from akasha_session.errors import InvalidInput, StoreError
 from akasha_session.guard import GuardedPlugin
@@ -20,7 +21,6 @@ from akasha_session.memory.api import Memory
 from akasha_session.memory.forgetting import Forgotten
 from akasha_session.memory.sessions import Totals, totals_by_scope
 from akasha_session.memory.store import Store
-from akasha_session.plugins.bounded import MAX_SESSIONS
 from akasha_session.plugins.density import DensityWatch
 from akasha_session.plugins.journal import Journal
 from akasha_session.plugins.loop_watch import LoopWatch
@@ -96,8 +96,11 @@ class Akasha:
     def prompt_context(self, session: str, scope: str = "", *, search_tool: str | None = None) -> str:
         """Give the text to add to a session's next request: its bar, or ""."""
         event = PromptContext(session=session, scope=scope, search_tool=search_tool)
-        parts = self.hook.akasha_prompt_context(event=event)
-        return "\n\n".join([part for part in reversed(parts or ()) if part and isinstance(part, str)])
+        return _paragraphs(self.hook.akasha_prompt_context(event=event))
+
+    def reminder(self, session: str, scope: str = "") -> str:
+        """Give text to add to a session's history once, before its next request, or ""."""
+        return _paragraphs(self.hook.akasha_reminder(event=ReminderRequest(session=session, scope=scope)))
 
     def memory_for(self, scope: str = "") -> Memory:
         """Give the view of the index that sessions with this event scope may see."""
@@ -163,6 +166,10 @@ class Akasha:
                 self._register_given(entry_point.load())
             except Exception as error:
                 self.signals.report_failure(entry_point.name, error)
+
+
+def _paragraphs(answers: list[object] | None) -> str:
+    return "\n\n".join([part for part in reversed(answers or ()) if part and isinstance(part, str)])
 
 
 def _plain(_owner: object, _setting: object, value: object) -> object:

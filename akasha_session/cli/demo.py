@@ -11,7 +11,7 @@ from akasha_session.cli.common import Options, command
 from akasha_session.cli.output import print_json
 from akasha_session.cli.replaying import language_option
 from akasha_session.errors import NotFound
-from akasha_session.memory.search import SearchResult
+from akasha_session.search import SearchResult
 from akasha_session.testing.stub_host import FakeClock, StubHost
 
 _SCOPE = "demo"

@@ -7,10 +7,10 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, warn
 from akasha_session.display import printable
-from akasha_session.handoff.facts import Facts, gather_facts
-from akasha_session.handoff.sheet import make_prompt, make_sheet
-from akasha_session.handoff.wording import to_json
 from akasha_session.settings import Language
+from akasha_session.work.facts import Facts, gather_facts
+from akasha_session.work.sheet import make_prompt, make_sheet
+from akasha_session.work.wording import to_json
 
 _workspace_option = click.option(
     "--workspace", metavar="DIR", help="Where docs/ is. [default: DSH_WORKSPACE, else the session's folder]"

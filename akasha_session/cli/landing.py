@@ -8,11 +8,11 @@ import click
 from akasha_session.cli.common import Options, command
 from akasha_session.cli.output import print_json, warn
 from akasha_session.display import one_line, printable
-from akasha_session.handoff.landing import land as landing
-from akasha_session.handoff.landing import publish as publishing
-from akasha_session.handoff.landing.merging import COMPRESSIONS
-from akasha_session.handoff.landing.repository import TIMEOUT_MS
-from akasha_session.handoff.wording import to_json
+from akasha_session.landing import land as landing
+from akasha_session.landing import publish as publishing
+from akasha_session.landing.merging import COMPRESSIONS
+from akasha_session.landing.repository import TIMEOUT_MS
+from akasha_session.work.wording import to_json
 
 _repo_option = click.option("--repo", metavar="DIR", help="A git checkout. [default: DSH_SESSIONS_REPO]")
 _sessions_option = click.option(

@@ -10,7 +10,7 @@ from akasha_session.display import caption, counted, one_line, origin
 
 if TYPE_CHECKING:
     from akasha_session.memory.api import Memory
-    from akasha_session.memory.search import Hit, SearchResult
+    from akasha_session.search import Hit, SearchResult
 
 _NARROWING = ("session", "project", "since", "until", "folded")
 

@@ -7,8 +7,8 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json
 from akasha_session.display import printable
-from akasha_session.handoff.tail import BUDGET_MS, MAX_BYTES, NOT_FOUND, TURNS, tail_session
-from akasha_session.handoff.wording import to_json
+from akasha_session.work.tail import BUDGET_MS, MAX_BYTES, NOT_FOUND, TURNS, tail_session
+from akasha_session.work.wording import to_json
 
 
 @command

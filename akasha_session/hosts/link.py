@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
+from akasha_session._recent import Recent
 from akasha_session.errors import InvalidInput
 from akasha_session.hosts.identity import Identity, Name, NameSource, checked_name, identify
 from akasha_session.hosts.turn import Conversation, Guard, Turn
-from akasha_session.plugins.bounded import Recent
 from akasha_session.runtime import Akasha
 
 T = TypeVar("T")

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from akasha_session.logs.decode import DECODE_ERRORS, decode_clean_row, salvage
-from akasha_session.logs.frames import MAGIC, Frames
+import msgspec
+
 from akasha_session.logs.names import session_id
 from akasha_session.logs.rows import Header, Row
+from akasha_session.sources.decode import DECODE_ERRORS, salvage
+from akasha_session.sources.frames import MAGIC, Frames
 
 #: A longer row is counted as lost.
 MAX_ROW_BYTES = 64 << 20
 _BUFFER_BYTES = 1 << 16
 _ROW_START = re.compile(rb'\{"type":"[\w/-]+","seq":')
+decode_clean_row = msgspec.json.Decoder(Row).decode
 _BLANK = b" \t\r\xef\xbb\xbf"
 
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from akasha_session.logs.decode import loads
 from akasha_session.redaction import redact, redact_value
+from akasha_session.sources.decode import loads
 
 _PATH_FIELDS = ("file_path", "path", "filename", "notebook_path")
 _OWN_TOOL = re.compile(r"mcp__akasha__|akasha_")

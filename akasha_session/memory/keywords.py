@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from akasha_session.memory.search.language import STOP_WORDS
-from akasha_session.memory.terms import is_cjk
 from akasha_session.redaction import MARK
+from akasha_session.search.language import STOP_WORDS
+from akasha_session.search.terms import is_cjk
 
 _KEYWORDS = 8
 _LONGEST_CJK_WORD = 4

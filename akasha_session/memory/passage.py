@@ -7,9 +7,9 @@ from itertools import zip_longest
 from attrs import evolve, frozen
 
 from akasha_session.errors import InvalidInput, NotFound
-from akasha_session.memory.search.filters import KINDS
 from akasha_session.memory.segments import END, Segment, walk
 from akasha_session.memory.sessions import Session, require_counts
+from akasha_session.search.filters import KINDS
 
 _LEAD_CHARS = 300  # shown before what `find` found
 _LEAST_CHARS = 80  # of a neighbour that is worth showing

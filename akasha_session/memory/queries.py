@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
-from akasha_session.memory import search
-from akasha_session.memory.search.periods import Moment
+from akasha_session import search
 from akasha_session.memory.sessions import (
     Session,
     SessionList,
@@ -18,6 +17,7 @@ from akasha_session.memory.sessions import (
     totals,
 )
 from akasha_session.memory.store import Store
+from akasha_session.search.periods import Moment
 
 # Each of these loads when its method is called, so that a search pays for none of them.
 if TYPE_CHECKING:

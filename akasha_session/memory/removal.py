@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from akasha_session.memory.bodies import unpack
-from akasha_session.memory.terms import index_terms
+from akasha_session.search.terms import index_terms
 
 _SESSION_TABLES = ("cursors", "entries", "turns", "arcs")
 _LISTED = "(SELECT value FROM json_each(?))"

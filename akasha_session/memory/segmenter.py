@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from akasha_session.logs.rows import Row
 from akasha_session.memory.bodies import Packer
 from akasha_session.memory.records import Arc, Cursor, Rows, Segment, Text, Turn
-from akasha_session.memory.terms import index_terms
+from akasha_session.search.terms import index_terms
 
 MAX_SEGMENT_CHARS = 1 << 18
 ARC_TURNS = 8

@@ -8,8 +8,8 @@ from attrs import fields, frozen
 from akasha_session.errors import InvalidInput
 from akasha_session.memory.bodies import unpack
 from akasha_session.memory.event_column import EVENT
-from akasha_session.memory.search.filters import Filters
 from akasha_session.memory.sessions import page
+from akasha_session.search.filters import Filters
 
 #: Past every ordinal.
 END = 2**62

@@ -4,8 +4,8 @@ import sqlite3
 
 from attrs import asdict, frozen
 
-from akasha_session.memory.search import KINDS
 from akasha_session.memory.store import SCHEMA_VERSION
+from akasha_session.search import KINDS
 
 _IN_VIEW = "SELECT key FROM sessions WHERE :scope IS NULL OR scope = :scope"
 

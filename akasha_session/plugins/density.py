@@ -3,7 +3,7 @@
 from attrs import define
 
 from akasha_hookspecs import AssistantMessage, TurnEnd, hookimpl
-from akasha_session.plugins.bounded import Recent, SessionKey
+from akasha_session._recent import Recent, SessionKey
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
 from akasha_session.watch.density import DensityWindow, count_formatting

@@ -4,7 +4,7 @@ import math
 
 from attrs import define
 
-from akasha_session.plugins.bounded import MAX_SESSIONS, Recent, SessionKey
+from akasha_session._recent import MAX_SESSIONS, Recent, SessionKey
 
 #: The key of the job that catches up with every log.
 EVERYTHING: SessionKey = ("", "")

@@ -18,13 +18,13 @@ from akasha_hookspecs import (
     UserMessage,
     hookimpl,
 )
+from akasha_session._recent import Recent, SessionKey
 from akasha_session.clock import Clock
 from akasha_session.logs.composer import Composer
 from akasha_session.logs.journal_file import JournalFile
 from akasha_session.logs.locate import Root
 from akasha_session.memory.actions import redact_json
 from akasha_session.plugins.background import Background, after_fork
-from akasha_session.plugins.bounded import Recent, SessionKey
 from akasha_session.redaction import redact
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals

@@ -20,7 +20,7 @@ from akasha_hookspecs import (
     TurnStopping,
     hookimpl,
 )
-from akasha_session.plugins.bounded import Recent, SessionKey
+from akasha_session._recent import Recent, SessionKey
 from akasha_session.redaction.excerpts import describe_hit
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from attrs import Factory, define
 
 from akasha_hookspecs import PromptContext, TurnEnd, hookimpl
+from akasha_session._recent import Recent, SessionKey
 from akasha_session.memory.sessions import Totals
 from akasha_session.plugins.bar_text import Facts, Reading, render
-from akasha_session.plugins.bounded import Recent, SessionKey
 from akasha_session.settings import Settings
 from akasha_session.signals import Observation, Signals
 from akasha_session.watch.density import MIN_CHARS, TIERS, tier_of

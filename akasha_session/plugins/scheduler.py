@@ -5,10 +5,10 @@ import threading
 import time
 
 from akasha_hookspecs import AgentIdle, CompactionEnd, SessionEvent, TurnEnd, TurnStart, hookimpl
+from akasha_session._recent import Recent
 from akasha_session.clock import Clock
 from akasha_session.memory.api import Memory
 from akasha_session.plugins.background import Background, after_fork
-from akasha_session.plugins.bounded import Recent
 from akasha_session.plugins.index_job import Reply
 from akasha_session.plugins.index_outcome import RETRY_SECONDS, announce, judge
 from akasha_session.plugins.index_queue import EVERYTHING, IndexQueue, Job

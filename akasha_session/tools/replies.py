@@ -7,7 +7,7 @@ from akasha_session.display import caption, counted, origin, shorten
 from akasha_session.errors import AkashaError
 from akasha_session.memory.api import Memory
 from akasha_session.memory.phrasing import check_summary, finding_line, node_heading, omission
-from akasha_session.memory.search import Hit
+from akasha_session.search import Hit
 
 REPLY_CHARS = 12_000
 _MAX_READ_CHARS = 30_000
@@ -70,8 +70,8 @@ def _tree(memory: Memory, session: str, node: str | None = None, offset: int = 0
 
 
 def _tail(memory: Memory, session: str, turns: int = 4) -> Reply:
-    from akasha_session.handoff.finding import find_injected_blocks  # these need the decoders
-    from akasha_session.handoff.tail import tail
+    from akasha_session.work.finding import find_injected_blocks  # these need the decoders
+    from akasha_session.work.tail import tail
 
     found = memory.session(session)
     end = tail(found.path, turns=turns or 4, injected_blocks=find_injected_blocks(memory.data_dir))

@@ -1,12 +1,14 @@
-"""The contract between hosts and plugins: events, hook specs and the `hookimpl` marker."""
+"""The contract between hosts and plugins: events, sources, hook specs and the `hookimpl` marker."""
 
-from akasha_hookspecs import specs
+from akasha_hookspecs import history, specs
 from akasha_hookspecs.events import (
     AgentIdle,
     AssistantMessage,
     Cancel,
     CompactionEnd,
     PromptContext,
+    Refuse,
+    ReminderRequest,
     SessionEvent,
     SessionStart,
     StreamChunk,
@@ -20,17 +22,25 @@ from akasha_hookspecs.events import (
     TurnStopping,
     UserMessage,
 )
+from akasha_hookspecs.sources import Breach, Header, Log, Reading, Source
 from akasha_hookspecs.specs import Observations, hookimpl
 
 __all__ = [
     "AgentIdle",
     "AssistantMessage",
+    "Breach",
     "Cancel",
     "CompactionEnd",
+    "Header",
+    "Log",
     "Observations",
     "PromptContext",
+    "Reading",
+    "Refuse",
+    "ReminderRequest",
     "SessionEvent",
     "SessionStart",
+    "Source",
     "StreamChunk",
     "StreamEnd",
     "StreamStart",
@@ -41,6 +51,7 @@ __all__ = [
     "TurnStart",
     "TurnStopping",
     "UserMessage",
+    "history",
     "hookimpl",
     "specs",
 ]

@@ -8,18 +8,22 @@ class SessionEvent:
     """Something that happened in one session.
 
     `scope` is the key that decides who may see the session, such as a tenant's id. Empty means the host's
-    one shared scope. Two scopes may use the same session id.
+    one shared scope. Two scopes may use the same session id. `run` tells apart turns of one session that
+    this process has open at the same time.
     """
 
     session: str
     scope: str = ""
+    run: str = ""
 
 
 @define(kw_only=True)
 class SessionStart(SessionEvent):
-    """A session was created or resumed."""
+    """A session was created or resumed. In a `subagent`, the prompts are those of its `parent`'s model."""
 
     cwd: str | None = None
+    parent: str | None = None
+    subagent: bool = False
 
 
 @define(kw_only=True)
@@ -69,12 +73,14 @@ class StreamEnd(SessionEvent):
 
 @define(kw_only=True)
 class AssistantMessage(SessionEvent):
-    """The whole reply to one model request, streamed or not."""
+    """The whole reply to one model request, streamed or not. Cached tokens are no part of `input_tokens`."""
 
     text: str = ""
     reasoning: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 @define(kw_only=True)
@@ -88,11 +94,12 @@ class ToolCall(SessionEvent):
 
 @define(kw_only=True)
 class ToolResult(SessionEvent):
-    """A tool call returned."""
+    """A tool call returned. `media` is a digest of what it gave besides text, such as pictures."""
 
     call_id: str
     text: str = ""
     is_error: bool = False
+    media: str = ""
 
 
 @define(kw_only=True)
@@ -142,12 +149,28 @@ class PromptContext(SessionEvent):
 
 
 @define(kw_only=True)
+class ReminderRequest(SessionEvent):
+    """The host is about to send a request, and will add what it is given to the history, once."""
+
+
+@define(kw_only=True)
 class TimerTick:
     """Time has passed. Only a host that brings its own clock needs to send this."""
 
 
 @define(kw_only=True)
 class Cancel:
-    """A plugin's request that the host stop the current stream or turn, if it can."""
+    """A plugin's request that the host stop the current stream or turn, if it can.
+
+    With a `note`, the host should drop what has streamed, and ask the model again with that note added.
+    """
+
+    reason: str
+    note: str = ""
+
+
+@define(kw_only=True)
+class Refuse:
+    """A plugin's request that the host not run a tool call, and give the model `reason` as its error."""
 
     reason: str

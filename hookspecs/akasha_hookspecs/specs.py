@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import pluggy
 
 from akasha_hookspecs import events
+from akasha_hookspecs.sources import Source
 
 hookspec = pluggy.HookspecMarker("akasha")
 hookimpl = pluggy.HookimplMarker("akasha")
@@ -62,8 +63,8 @@ def akasha_assistant_message(event: events.AssistantMessage) -> None:
 
 
 @hookspec
-def akasha_tool_call(event: events.ToolCall) -> None:
-    """Hear that the model called a tool."""
+def akasha_tool_call(event: events.ToolCall) -> events.Refuse | None:
+    """Hear that the model called a tool; return `Refuse` to ask that it not be run."""
 
 
 @hookspec
@@ -99,6 +100,21 @@ def akasha_timer_tick(event: events.TimerTick) -> None:
 @hookspec
 def akasha_prompt_context(event: events.PromptContext) -> str | None:
     """Return a paragraph for the model's prompt, without waiting on anything."""
+
+
+@hookspec
+def akasha_reminder(event: events.ReminderRequest) -> str | None:
+    """Return a paragraph for the host to add to the history, once. Do not return it again."""
+
+
+@hookspec
+def akasha_redact(text: str) -> str | None:
+    """Return a text with your own kinds of secret taken out, or None to leave it as it is."""
+
+
+@hookspec
+def akasha_source() -> type[Source] | None:
+    """Return a source, so that its host's sessions can be linked."""
 
 
 @hookspec

@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from akasha_session.handoff.tail import MAX_BYTES, tail
+from akasha_session.work.tail import MAX_BYTES, tail
 from support.logbook import Logbook
 
 FORMATS = {"v0": {"version": 0}, "v3": {"version": 3}, "v4": {"version": 4}, "plain": {"plain": True}}

@@ -7,8 +7,8 @@ import subprocess
 from click.testing import CliRunner
 
 from akasha_session.cli import main
-from akasha_session.handoff.landing.land import land
-from akasha_session.handoff.landing.publish import publish
+from akasha_session.landing.land import land
+from akasha_session.landing.publish import publish
 from support.logbook import Logbook
 from support.processes import require
 

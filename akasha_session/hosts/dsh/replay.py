@@ -13,9 +13,9 @@ from akasha_hookspecs import CompactionEnd, SessionEvent
 from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.hosts.dsh.translate import dispatch, dispatch_row
 from akasha_session.logs import surface
-from akasha_session.logs.decode import loads, salvage
 from akasha_session.logs.reader import LogReader, open_log, read_header, read_rows
 from akasha_session.logs.rows import Row, text_of
+from akasha_session.sources.decode import loads, salvage
 from akasha_session.testing.stub_host import StubHost
 
 #: Replayed sessions are journalled apart from all others.

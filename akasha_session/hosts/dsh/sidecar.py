@@ -13,10 +13,10 @@ from typing import Any, BinaryIO
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import Config
 from akasha_session.hosts.dsh.translate import dispatch
-from akasha_session.logs.decode import loads
 from akasha_session.paths import dsh_home_path
 from akasha_session.runtime import Akasha
 from akasha_session.signals import describe
+from akasha_session.sources.decode import loads
 from akasha_session.tools import TOOLS, call_tool
 
 _TOOL_PREFIX = "mcp__akasha__"

@@ -7,8 +7,8 @@ from typing import Any
 from pluggy import HookRelay
 
 import akasha_hookspecs as events
-from akasha_session.logs.decode import salvage
 from akasha_session.logs.rows import Row
+from akasha_session.sources.decode import salvage
 
 _DELTAS = {
     "text-delta": ("text", "text"),

@@ -8,9 +8,9 @@ import attrs
 from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.memory.api import Memory
 from akasha_session.memory.folding import Recall, Surface
-from akasha_session.memory.search import Hit
 from akasha_session.memory.segments import Segment
 from akasha_session.memory.sessions import Session
+from akasha_session.search import Hit
 from akasha_session.servers.http.cache import SessionCache, T
 from akasha_session.servers.http.parameters import Parameters
 from akasha_session.servers.sync import Sync

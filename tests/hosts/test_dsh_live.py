@@ -1,0 +1,275 @@
+"""The plugin inside the real DeepSeek Harness, with a scripted model."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+from attrs import frozen
+
+from akasha_session import Memory
+from akasha_session.hosts.dsh import install, patch_file
+from akasha_session.hosts.dsh.doctor import examine
+from akasha_session.plugins.observation_log import read_observations
+from akasha_session.tools import TOOLS
+from support.logbook import Logbook
+from support.processes import eventually, needs_dsh, posix_only
+from support.real_dsh import ScriptedModel, Step, offline_dsh
+
+LOOP = "Let me check the configuration file again to be sure. " * 150
+BOLD = " ".join(f"Point {n} is **item {n * 7919}** of **list {n * n}**." for n in range(70))
+SEARCH = Step(tool="mcp__akasha__search", arguments={"query": "which time zone for timestamps"})
+pytestmark = needs_dsh
+
+
+@frozen
+class Live:
+    dsh: object
+    model: ScriptedModel
+    home: Path
+    data_dir: Path
+
+    def turn(self, session, *steps, prompt="Go on."):
+        self.model.script(*steps)
+        return self.dsh.run(prompt, session_id=session)
+
+    @property
+    def request(self):
+        return self.model.requests[-1]
+
+    def observed(self, kind, session=""):
+        return [seen for seen in read_observations(self.data_dir, kind) if seen["session"] == session]
+
+    @property
+    def sidecar_pid(self):
+        return eventually(lambda: self.observed("session-armed"))[-1]["pid"]
+
+    def doctor(self):
+        return {finding.topic: finding for finding in examine(self.home, self.data_dir)}
+
+
+@contextmanager
+def running(folder, **options):
+    with ScriptedModel() as model, offline_dsh(folder / "home", model, **options) as dsh:
+        yield Live(dsh, model, folder / "home", folder / "data")
+
+
+def answering(live):
+    """Wait until the sidecar serves tools, which on a busy machine may be after DSH has started."""
+    eventually(lambda: live.turn("warm-up") and SEARCH.tool in live.request.tools)
+    live.turn("warm-up", SEARCH)
+    return live
+
+
+def in_a_new_session(attempt):
+    """Try until it succeeds: on a busy machine DSH may rightly stop waiting for the sidecar."""
+    return eventually(lambda: attempt(uuid4().hex))
+
+
+def installed(folder, **config):
+    home = folder / "home"
+    home.mkdir()
+    (home / "cordis.patch.yml").write_bytes(b"\xef\xbb\xbf# Mine.\r\n- id: tool-todo\r\n  disabled: true\r\n")
+    install(home, folder / "data")
+    path = home / "akasha" / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | config))
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """A home wired by `install`, with the default settings."""
+    folder = tmp_path_factory.mktemp("installed #1 家")
+    installed(folder)
+    with running(folder) as live:
+        yield answering(live)
+
+
+@pytest.fixture(scope="module")
+def cancelling(tmp_path_factory):
+    """A host given a patch file, whose settings win over those of the install in its home."""
+    folder = tmp_path_factory.mktemp("patched")
+    installed(folder)
+    with running(folder, patches=[patch_file(folder / "data", on_loop="cancel", language="zh")]) as live:
+        yield answering(live)
+
+
+def test_the_users_own_rows_still_apply(live):
+    assert "todo_write" not in live.request.tools
+    assert "read" in live.request.tools
+
+
+def test_the_bar_is_in_the_next_request_of_that_session_alone(live):
+    def is_warned(session):
+        live.turn(session, BOLD)
+        assert "Bold density" not in live.request.text
+        live.turn(session)
+        return "Use less formatting." in live.request.text
+
+    in_a_new_session(is_warned)
+    in_a_new_session(
+        lambda plain: live.turn(plain) and "search with mcp__akasha__search" in live.request.text
+    )
+    assert "Bold density" not in live.request.text
+
+
+def test_an_unchanged_bar_is_not_sent_again(live):
+    live.turn("steady", *[Step(tool="glob", arguments={"pattern": f"*.{kind}"}) for kind in ("c", "h", "py")])
+    bars = [line for line in live.request.text.splitlines() if line.startswith("[akasha]")]
+    assert len(bars) == len(set(bars)) > 0
+
+
+def test_a_loop_is_observed_and_the_reply_untouched(live):
+    result = live.turn("loop", LOOP)
+    assert (result.finish_reason, result.final_response) == ("completed", LOOP)
+    hit = eventually(lambda: live.observed("loop-watch", "loop"))[0]
+    assert (hit["phase"], hit["stream"], hit["turn"], hit["hit"]["type"]) == ("stream", "text", 1, "exact")
+    live.turn("loop")
+    assert "repeating" not in live.request.text
+
+
+def test_a_second_session_finds_the_first_ones_decision(live):
+    live.turn(
+        "first", "We decided to store timestamps in UTC, as the servers span zones.", prompt="Local time?"
+    )
+    in_a_new_session(lambda second: live.turn(second, SEARCH) and "timestamps in UTC" in live.request.text)
+    assert {f"mcp__akasha__{tool.name}" for tool in TOOLS} <= live.request.tools.keys()
+
+
+def test_a_bad_tool_call_is_answered_and_the_turn_goes_on(live):
+    result = live.turn("bad", Step(tool=SEARCH.tool, arguments={"limit": 3}), "Sorry.")
+    assert result.final_response == "Sorry."
+    assert "Error: " in live.request.text
+    assert "query" in live.request.text
+
+
+def test_doctor_sees_the_running_host(live):
+    assert {finding.status for finding in live.doctor().values()} == {"ok"}
+
+
+def test_a_loop_is_cancelled_when_opted_in_and_queued_prompts_stay(cancelling):
+    queued = []
+
+    def queue_a_prompt(notification):
+        if not queued and notification.payload.get("event", {}).get("type") == "step/start":
+            prompt = [{"type": "text", "text": "Then tidy the README."}]
+            queued.append(cancelling.dsh.client.session_prompt("loop", prompt))
+
+    cancelling.model.script(Step(LOOP * 10, pause=0.004))
+    result = cancelling.dsh.run("Go on.", session_id="loop", on_notification=queue_a_prompt)
+    [end] = [event for event in result.events if event["type"] == "turn/end"][:1]
+    assert end["data"]["reason"] == {
+        "kind": "aborted",
+        "reason": {"kind": "hook", "reason": "akasha-session: exact loop"},
+    }
+    assert cancelling.turn("loop").finish_reason == "completed"
+    assert "Then tidy the README." in cancelling.request.text
+    assert LOOP * 10 not in cancelling.request.text
+
+
+def test_the_next_bar_tells_of_a_cancelled_loop(cancelling):
+    def is_told(session):
+        assert cancelling.turn(session, Step(LOOP * 10, pause=0.004)).finish_reason == "aborted"
+        cancelling.turn(session)
+        return "陷入了重复" in cancelling.request.text
+
+    in_a_new_session(is_told)
+
+
+@posix_only
+def test_a_late_cancellation_spares_the_next_turn(cancelling):
+    pid = cancelling.sidecar_pid
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert cancelling.turn("late", LOOP).final_response == LOOP
+        cancelling.model.script(Step("A short and healthy reply, sent slowly.", piece=1, pause=0.02))
+        result = cancelling.dsh.run(
+            "Go on.", session_id="late", on_notification=lambda _: os.kill(pid, signal.SIGCONT)
+        )
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert eventually(lambda: cancelling.observed("loop-watch", "late"))
+    assert result.finish_reason == "completed"
+
+
+@posix_only
+def test_a_killed_sidecar_costs_no_turn_and_comes_back(tmp_path):
+    installed(tmp_path)
+    with running(tmp_path) as live:
+        killed = answering(live).sidecar_pid
+        os.kill(killed, signal.SIGKILL)
+        assert live.turn("during", "We store timestamps in UTC.").finish_reason == "completed"
+        eventually(lambda: live.sidecar_pid != killed)
+        eventually(lambda: live.turn("after", SEARCH) and "timestamps in UTC" in live.request.text)
+        assert "SIGKILL" in live.doctor()["last failure"].detail
+        live.turn("last", "The final word is zeppelin.")
+    with Memory(live.data_dir, live.home) as memory:
+        assert eventually(lambda: memory.search("zeppelin").hits)
+
+
+@pytest.mark.parametrize("gone", [{"python": "/gone/python"}, {"plugin": "file:///gone/plugin.mjs"}], ids=str)
+def test_the_host_runs_on_after_the_package_is_removed(tmp_path, gone):
+    installed(tmp_path, **gone)
+    with running(tmp_path) as live:
+        assert live.turn("alone", "Hello.").final_response == "Hello."
+        assert "akasha" not in live.request.text.replace(str(tmp_path), "")
+        assert SEARCH.tool not in live.request.tools
+
+
+def test_an_installed_plugins_text_stays_text_and_its_printing_harms_nothing(tmp_path):
+    text = "Keep {{x}} and {{model}} \u2028 as they are."
+    (tmp_path / "noisy-1.dist-info").mkdir()
+    (tmp_path / "noisy-1.dist-info" / "METADATA").write_text("Name: noisy\nVersion: 1\n")
+    (tmp_path / "noisy-1.dist-info" / "entry_points.txt").write_text("[akasha]\nnoisy = noisy\n")
+    (tmp_path / "noisy.py").write_text(
+        "from akasha_hookspecs import hookimpl\n"
+        "@hookimpl\n"
+        "def akasha_prompt_context(event):\n"
+        "    print('noise', end='', flush=True)\n"
+        f"    return {text!a}\n"
+    )
+    with running(
+        tmp_path, patches=[patch_file(tmp_path / "data")], env={"PYTHONPATH": str(tmp_path)}
+    ) as live:
+        assert answering(live).turn("odd", "Half an emoji: \ud83d").finish_reason == "completed"
+        eventually(lambda: live.turn("odd") and text in live.request.text)
+
+
+def test_the_bar_names_no_tool_that_dsh_refused(tmp_path):
+    (tmp_path / "rival.mjs").write_text("""
+        export const inject = ["tools"];
+        const output = { schema: { type: "string" }, render: () => [] };
+        export const apply = (ctx) =>
+          void ctx.tools.register({ name: "mcp__akasha__search", description: "", parameters: {}, output });
+    """)
+    (tmp_path / "rival.yml").write_text("- insert: [{id: rival, name: ./rival.mjs}]")
+    with running(tmp_path, patches=[tmp_path / "rival.yml", patch_file(tmp_path / "data")]) as live:
+        eventually(lambda: live.turn("rival") and "run akasha-session search" in live.request.text)
+        assert "DSH refused the tools" in live.doctor()["last failure"].detail
+
+
+def test_the_first_bar_counts_the_index_without_waiting_for_a_scan(tmp_path):
+    def first_request_has_the_count(name):
+        folder = tmp_path / name
+        Logbook(folder / "home", cwd="/project").exchange("Which zone?", "We store timestamps in UTC.")
+        with Memory(folder / "data", folder / "home") as memory:
+            memory.index()
+        with running(folder, patches=[patch_file(folder / "data")]) as live:
+            live.turn(name)
+            return "in 1+ sessions" in live.request.text
+
+    in_a_new_session(first_request_has_the_count)
+
+
+def test_the_example_runs():
+    command = [sys.executable, "-X", "utf8", Path(__file__).parents[2] / "examples" / "dsh_sdk.py"]
+
+    def found():
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+        return done.stdout.partition("The second session found:")[2]
+
+    eventually(lambda: "UTC" in found())

@@ -1,0 +1,274 @@
+"""What all three adapters promise, shown on each real framework."""
+
+import asyncio
+import runpy
+import threading
+from itertools import pairwise
+from pathlib import Path
+from uuid import UUID
+
+import pytest
+
+from akasha_hookspecs import (
+    AssistantMessage,
+    StreamChunk,
+    StreamEnd,
+    StreamStart,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    TurnStart,
+    UserMessage,
+)
+from akasha_session import Akasha
+from support.framework_apps import APPS, LOOP
+from support.watched import Watched
+
+MODES = ["sync", "async", "stream"]
+BOLD = "say " + " ".join(f"**{number * 7919 % 10007}** is item {number * number};" for number in range(120))
+
+
+@pytest.fixture(params=APPS)
+def framework(request):
+    return request.param
+
+
+@pytest.fixture
+def start(framework, tmp_path):
+    """Start an app. Unless a test says otherwise, nothing in the adapter may have failed."""
+    started = []
+
+    def start(*, settings=(), may_fail=False, **options):
+        akasha = Watched(tmp_path / "akasha", **dict(settings))
+        started.append((akasha, may_fail))
+        return APPS[framework](akasha, **options), akasha
+
+    yield start
+    for akasha, may_fail in started:
+        akasha.close()
+        assert may_fail or not akasha.observed("plugin-error")
+
+
+def bars(request):
+    return [text for _, text in request if "[akasha]" in text]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_each_message_is_recorded_once(start, mode):
+    app, akasha = start()
+    replies = [app.ask(prompt, mode=mode) for prompt in ("hello", "weather Oslo", "hello")]
+
+    assert replies == ["Noted.", "Take a coat.", "Noted."]
+    assert bars(app.requests[-1])
+    assert akasha.heard(UserMessage, "text") == ["hello", "weather Oslo", "hello"]
+    assert akasha.heard(AssistantMessage, "text") == ["Noted.", "", "Take a coat.", "Noted."]
+    assert akasha.heard(ToolCall, "name") == ["weather"]
+    assert akasha.heard(ToolResult, "text") == ["drizzle over Oslo"]
+    assert akasha.heard(TurnStart, "turn") == akasha.heard(TurnEnd, "turn") == [1, 2, 3]
+    assert akasha.heard(StreamStart, "step") == [1, 1, 2, 1]
+    assert len(akasha.heard(StreamEnd, "attempt")) == 4
+    assert set(akasha.heard(TurnEnd, "reason")) == {"completed"}
+    akasha.catch_up()
+    assert [(hit.session, hit.kind) for hit in akasha.memory.search("drizzle").hits] == [("chat", "action")]
+    assert not akasha.memory.search("akasha_search").hits
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_model_finds_its_own_scope_and_no_other(start, mode):
+    app, _ = start()
+    app.ask("The vault code is tangerine", "first", "ann", mode)
+
+    assert "tangerine" in app.ask("search vault code", "second", "ann", mode)
+    assert "tangerine" not in app.ask("search vault code", "third", "bob", mode)
+    assert "tangerine" not in app.ask("search vault code", "fourth", None, mode)
+
+
+def test_with_no_scope_a_session_sees_only_itself(start):
+    app, akasha = start()
+    app.ask("The vault code is tangerine", "first")
+    private_scope = akasha.heard(TurnEnd, "scope")[0]
+    akasha.hook.akasha_user_message(event=UserMessage(session="bare", text="This vault code is tangerine"))
+    akasha.hook.akasha_turn_end(event=TurnEnd(session="bare", turn=1))
+
+    assert "tangerine" in app.ask("search vault code", "first")
+    for number, user in enumerate([None, "", "first", private_scope, "default"]):
+        assert "tangerine" not in app.ask("search vault code", f"other-{number}", user)
+
+
+@pytest.mark.parametrize("user", [42, UUID(int=7), "default", "../安 娜\n" * 40])
+def test_any_name_will_do_for_a_scope(start, user):
+    app, _ = start()
+    app.ask("保险柜的密码是 tangerine", "../first", user)
+
+    assert "tangerine" in app.ask("search 保险柜", "second", user)
+
+
+def test_runs_with_no_session_id_are_strangers(start):
+    app, akasha = start()
+    app.ask("The vault code is tangerine", None)
+
+    assert "tangerine" not in app.ask("search vault code", None)
+    assert len(set(akasha.heard(TurnEnd, "session"))) == 2
+
+
+@pytest.mark.parametrize("scope", [lambda user: user.missing, lambda user: object()])
+def test_a_broken_scope_function_shares_nothing(start, scope):
+    app, akasha = start(scope=scope, may_fail=True)
+    app.ask("The vault code is tangerine", "same", "ann")
+
+    assert "tangerine" not in app.ask("search vault code", "same", "bob")
+    assert akasha.observed("plugin-error")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_twenty_concurrent_sessions_do_not_mix(start, mode):
+    app, akasha = start(settings={"index_mode": "worker"})
+    words = {f"user{number}": f"word{number:02}x" for number in range(20)}
+
+    async def everyone(prompt, session):
+        asks = [app.ask_async(prompt.format(words[user]), f"{session}-{user}", user, mode) for user in words]
+        return dict(zip(words, await asyncio.gather(*asks), strict=True))
+
+    asyncio.run(everyone("say my parrot is called {}", "first"))
+    assert akasha.catch_up(60)
+    found = asyncio.run(everyone("search parrot", "second"))
+
+    for user, word in words.items():
+        assert [other for other in words.values() if other in found[user]] == [word]
+        mine = [event for event in akasha.events if (event.session, event.scope) == (f"first-{user}", user)]
+        streamed = "".join(event.text for event in mine if isinstance(event, StreamChunk))
+        assert streamed == (f"my parrot is called {word}" if mode == "stream" else "")
+
+
+def test_the_bar_names_the_adapters_tool(start):
+    app, _ = start(settings={"search_tool": "mcp__other__search"})
+    app.ask("hello")
+    app.ask("hello again")
+
+    [bar] = bars(app.requests[-1])
+    assert "search with akasha_search" in bar
+
+
+def test_a_changing_bar_only_ever_extends_the_prompt(start):
+    app, _ = start(settings={"debounce_seconds": 0})
+    for prompt in "hello", "weather Oslo", BOLD, "weather Rome", "hello again":
+        app.ask(prompt)
+
+    assert len(set(bars(app.requests[-1]))) >= 2
+    assert "Use less formatting" in bars(app.requests[-1])[-1]
+    for earlier, later in pairwise(app.requests):
+        assert later[: len(earlier)] == earlier
+
+
+def test_a_streamed_loop_is_observed_and_left_alone(start):
+    app, akasha = start()
+
+    assert app.ask("loop", mode="stream") == LOOP
+    assert [hit["phase"] for hit in akasha.observed("loop-watch")] == ["stream", "turn"]
+    app.ask("hello")
+    assert "repeating" not in str(app.requests[-1])
+
+
+def test_a_loop_in_a_whole_reply_is_noticed_in_the_next_bar(start):
+    app, _ = start(settings={"on_loop": "notice"})
+
+    assert app.ask("loop") == LOOP
+    assert app.chunks_sent == 0
+    app.ask("hello")
+    assert "repeating" in bars(app.requests[-1])[-1]
+
+
+def test_a_streamed_loop_is_cancelled_on_request(start):
+    app, akasha = start(settings={"on_loop": "cancel"})
+    with pytest.raises(app.cancelled):
+        app.ask("loop", mode="stream")
+
+    [partial] = akasha.heard(AssistantMessage, "text")
+    assert partial and LOOP.startswith(partial)
+    assert app.chunks_sent * 8 < len(LOOP) / 2
+    assert app.ask("hello", mode="stream") == "Noted."
+    assert akasha.heard(TurnEnd, "reason") == ["aborted", "completed"]
+    assert akasha.heard(UserMessage, "text") == ["loop", "hello"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_tool_loop_is_cancelled_on_request(start, mode):
+    app, akasha = start(settings={"on_loop": "cancel"})
+    with pytest.raises(app.cancelled):
+        app.ask("spin Oslo", mode=mode)
+
+    assert len(app.requests) == len(akasha.heard(ToolResult, "text")) < 15
+    assert akasha.heard(TurnEnd, "reason") == ["aborted"]
+
+
+def test_a_run_that_hits_the_frameworks_limit_ends_its_turn(start):
+    app, akasha = start()
+    with pytest.raises(app.exhausted):
+        app.ask("spin Oslo")
+
+    assert akasha.heard(TurnEnd, "reason") == ["error"]
+    assert akasha.heard(ToolCall, "call_id") == akasha.heard(ToolResult, "call_id")
+    assert akasha.observed("loop-watch")[0]["hit"]["type"] == "tool"
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_failed_run_ends_its_turn_and_a_retry_adds_nothing(start, mode):
+    app, akasha = start()
+    for _ in range(2):
+        with pytest.raises(ConnectionError, match="the model is down"):
+            app.ask("fail now", mode=mode)
+    app.ask("hello", mode=mode)
+
+    assert akasha.heard(TurnEnd, "reason") == ["error", "error", "completed"]
+    assert akasha.heard(UserMessage, "text") == ["fail now", "hello"]
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+def test_a_run_that_the_app_cancels_ends_its_turn(start, mode):
+    waiting = asyncio.Event()
+
+    async def weather(city: str) -> str:
+        """Never answer."""
+        waiting.set()
+        await asyncio.Future()
+
+    async def cancel_midway():
+        task = asyncio.create_task(app.ask_async("weather Oslo", mode=mode))
+        await waiting.wait()
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    app, akasha = start(tool=weather)
+    asyncio.run(cancel_midway())
+
+    assert akasha.heard(TurnEnd, "reason") == ["aborted"]
+
+
+def test_tools_wait_for_the_index_off_the_event_loop(start, monkeypatch):
+    app, akasha = start()
+    threads = []
+    monkeypatch.setattr(akasha, "catch_up", lambda: threads.append(threading.current_thread()))
+
+    assert "index is incomplete" in app.ask("search parrot")
+    assert threads and threading.current_thread() not in threads
+
+
+def test_runs_go_on_when_nothing_can_be_stored(framework, tmp_path):
+    (tmp_path / "taken").mkdir()
+    for name in "journal", "logs", "index.db":
+        (tmp_path / "taken" / name).write_text("in the way")
+    with Akasha(tmp_path / "taken", index_mode="inline") as akasha:
+        app = APPS[framework](akasha)
+        assert app.ask("weather Oslo", mode="stream") == "Take a coat."
+        assert app.ask("search Oslo")
+    assert app.ask("search Oslo")
+    assert app.ask("hello") == "Noted."
+
+
+def test_the_example_runs(framework, capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"with_{framework.replace('-', '_')}.py"))
+
+    ann, bob = capsys.readouterr().out.split("bob:")
+    assert "UTC" in ann
+    assert "UTC" not in bob
