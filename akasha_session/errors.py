@@ -17,6 +17,10 @@ class StoreError(AkashaError):
     """The index cannot be opened, read or written."""
 
 
+class LoopCancelled(AkashaError):
+    """The run was stopped because the model was looping, as `on_loop` asks."""
+
+
 class MissingExtra(AkashaError, ImportError):
     """A feature whose libraries, those of the `serve` extra, are not installed."""
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any, Self
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import pluggy
@@ -29,6 +30,10 @@ from akasha_session.plugins.rhythm_bar import RhythmBar
 from akasha_session.plugins.scheduler import IndexScheduler
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
+
+if TYPE_CHECKING:
+    from akasha_session.hosts.conversation import Conversation
+    from akasha_session.names import Name
 
 ENTRY_POINT_GROUP = "akasha"
 
@@ -92,6 +97,21 @@ class Akasha:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def session(
+        self,
+        id: "Name | None" = None,
+        *,
+        scope: "Name | EllipsisType | None" = ...,
+        cwd: Path | str | None = None,
+    ) -> "Conversation":
+        """Give a session whose turns call the hooks for you. With no `id` it is a new one.
+
+        Leave out `scope` to share the host's one scope. With None or "" the session sees only itself.
+        """
+        from akasha_session.hosts.conversation import Conversation  # which is built on this class
+
+        return Conversation(self, id, scope=scope, cwd=cwd)
 
     def prompt_context(self, session: str, scope: str = "", *, search_tool: str | None = None) -> str:
         """Give the text to add to a session's next request: its bar, or ""."""

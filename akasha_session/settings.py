@@ -90,6 +90,7 @@ class Settings:
 
     language: Language = field(default="en", validator=_one_of(Language))
     exact_bar: bool = field(default=False, validator=_flag)
+    search_command: bool = field(default=False, validator=_flag)
     search_tool: str | None = field(
         default=None,
         validator=_must_be(

@@ -1,52 +1,59 @@
 """Embed akasha-session in a harness of your own. Run: python examples/minimal_harness.py"""
 
 import tempfile
-from collections.abc import Iterator
 
-from akasha_hookspecs import (
-    AssistantMessage,
-    StreamChunk,
-    StreamEnd,
-    StreamStart,
-    TurnEnd,
-    TurnStart,
-    UserMessage,
-)
 from akasha_session import Akasha
 
 
-def model(prompt: str) -> Iterator[str]:
-    """Stand in for a streaming model."""
-    reply = "Store times in UTC, and convert them for display." if "times" in prompt else "You are welcome."
-    for word in reply.split():
-        yield f"{word} "
+def answer(session, history, prompt):
+    """The whole harness: stream replies and run tools until the model is done."""
+    history.append({"role": "user", "content": prompt})
+    with session.turn(prompt) as turn:
+        while True:
+            text, calls = "", []
+            for piece in model(turn.request(history), session.tools):  # with the bar and reminders
+                if isinstance(piece, dict):
+                    calls.append(piece)
+                    continue
+                text += piece
+                if turn.chunk(piece):
+                    break  # it is looping
+            if not turn.reply(text):
+                continue  # the next request tells the model why it is asked again
+            history.append({"role": "assistant", "content": text, "tool_calls": calls})
+            if not calls:
+                return text
+            for call in calls:
+                result = turn.use_tool(call["id"], call["name"], call["arguments"], run_own_tool)
+                history.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
-def run_turn(akasha: Akasha, session: str, turn: int, prompt: str) -> str:
-    hook = akasha.hook
-    hook.akasha_turn_start(event=TurnStart(session=session, turn=turn))
-    hook.akasha_user_message(event=UserMessage(session=session, text=prompt))
+def run_own_tool(name, arguments):
+    return "Europe/Oslo"
 
-    reply = ""
-    hook.akasha_stream_start(event=StreamStart(session=session, turn=turn))
-    # The bar goes last, so that a change of it spoils no cached prefix.
-    for delta in model(f"{prompt}\n\n{akasha.prompt_context(session)}"):
-        reply += delta
-        if hook.akasha_stream_chunk(event=StreamChunk(session=session, text=delta)):
-            break  # a plugin asks to cancel, as with on_loop="cancel"
-    hook.akasha_stream_end(event=StreamEnd(session=session))
 
-    hook.akasha_assistant_message(event=AssistantMessage(session=session, text=reply))
-    hook.akasha_turn_end(event=TurnEnd(session=session, turn=turn))
-    return reply
+def model(messages, tools):
+    """Stand in for a streaming model, which yields words and tool calls."""
+    last = messages[-1]["content"]
+    if last.startswith("How should"):
+        yield {"id": "call-1", "name": "server_time_zone", "arguments": {}}
+    elif last.startswith("Which time zone"):
+        yield {"id": "call-2", "name": tools[0].name, "arguments": {"query": "store times"}}
+    elif last.startswith("Europe/Oslo"):
+        yield from ("Store times ", "in UTC, ", "and show them in Oslo's time.")
+    else:
+        yield from ("My memory says:\n", last.partition("\n\n<system-reminder>")[0])
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Akasha(data_dir=folder) as akasha:
-        run_turn(akasha, "monday", 1, "How should we store times?")
-        run_turn(akasha, "monday", 2, "Thanks.")
+        session, history = akasha.session("monday", scope="ann"), []
+        print("> How should we store times?")
+        print(answer(session, history, "How should we store times?"))
+
+        history[:] = [{"role": "user", "content": "Summary: we talked about dates."}]
+        session.compacted(history[0]["content"])
         akasha.catch_up(timeout=30)  # indexing runs in the background; a real host need not wait
 
-        print(akasha.prompt_context("tuesday"))
-        for hit in akasha.memory_for().search("why UTC?").hits:
-            print(f"{hit.session}, turn {hit.turn}: {hit.snippet}")
+        print("> Which time zone did we choose?")
+        print(answer(session, history, "Which time zone did we choose?"))

@@ -13,10 +13,9 @@ def run(*arguments):
     return done.stdout
 
 
-def test_the_minimal_harness_remembers_an_earlier_session():
-    bar, first_hit, *_ = run("minimal_harness.py").splitlines()
-    assert bar.startswith("[akasha] Memory: 4+ segments")
-    assert first_hit.startswith("monday, turn 1: Store times in UTC")
+def test_the_minimal_harness_finds_what_its_compaction_folded():
+    last_reply = run("minimal_harness.py").split("> Which time zone did we choose?")[1]
+    assert "Store times in UTC" in last_reply
 
 
 def test_the_plugin_passes_its_own_tests():

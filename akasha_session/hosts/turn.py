@@ -8,7 +8,8 @@ from uuid import uuid4
 from attrs import Factory, define
 
 import akasha_hookspecs as events
-from akasha_session.errors import AkashaError, InvalidInput, NotFound
+from akasha_session.errors import InvalidInput, NotFound
+from akasha_session.errors import LoopCancelled as LoopCancelled
 from akasha_session.hosts.bar_trail import BarTrail
 from akasha_session.hosts.identity import Identity
 from akasha_session.runtime import Akasha
@@ -19,10 +20,6 @@ TOOL_PREFIX = "akasha_"
 SEARCH_TOOL = f"{TOOL_PREFIX}search"
 UNAVAILABLE = "Memory is unavailable right now."
 _MAX_UNANSWERED = 1024
-
-
-class LoopCancelled(AkashaError):
-    """The run was stopped because the model was looping, as `on_loop="cancel"` asks."""
 
 
 @define

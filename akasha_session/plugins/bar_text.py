@@ -8,9 +8,9 @@ from akasha_session.watch.density import TIERS
 
 _WORDS = {
     "en": {
-        "totals": "Memory: {segments} segments in {sessions} sessions; {how}.",
-        "tool": "search with {tool}",
-        "command": 'run akasha-session search "words"',
+        "totals": "Memory: {segments} segments in {sessions} sessions{how}.",
+        "tool": "; search with {tool}",
+        "command": '; run akasha-session search "words"',
         "density": "Bold density {rate:.1f}/1k at turn {turn} ({rounds}-turn window): {tier} ({limits}).",
         "advice": "Use less formatting.",
         "searchable": "Details folded by compaction are searchable.",
@@ -19,9 +19,9 @@ _WORDS = {
         **{tier: tier for tier in TIERS},
     },
     "zh": {
-        "totals": "记忆：{sessions} 个会话，{segments} 个片段；{how}。",
-        "tool": "用 {tool} 检索",
-        "command": '运行 akasha-session search "关键词" 检索',
+        "totals": "记忆：{sessions} 个会话，{segments} 个片段{how}。",
+        "tool": "；用 {tool} 检索",
+        "command": '；运行 akasha-session search "关键词" 检索',
         "density": "第 {turn} 轮时加粗密度 {rate:.1f}/1k（近 {rounds} 轮）：{tier}（{limits}）。",
         "advice": "请少用格式标记。",
         "searchable": "被压缩折叠的细节仍可检索。",
@@ -48,7 +48,7 @@ class Facts(NamedTuple):
     density: Reading | None = None
     folded_indexed: bool | None = None  # None before any compaction
     looping: bool = False
-    search_tool: str | None = None  # None if the model searches by command, "" if it cannot search
+    search_tool: str | None = None  # None if the host names none, "" if it cannot search
 
 
 def render(facts: Facts, settings: Settings) -> str:
@@ -57,7 +57,8 @@ def render(facts: Facts, settings: Settings) -> str:
     can_search = facts.search_tool != ""
     if can_search and (totals := facts.totals):
         or_more = "" if settings.exact_bar else "+"
-        how = words["tool" if facts.search_tool else "command"].format(tool=facts.search_tool)
+        command = words["command"] if settings.search_command else ""
+        how = words["tool"].format(tool=facts.search_tool) if facts.search_tool else command
         segments, sessions = f"{totals.segments}{or_more}", f"{totals.sessions}{or_more}"
         parts.append(words["totals"].format(segments=segments, sessions=sessions, how=how))
     if density := facts.density:

@@ -121,7 +121,7 @@ def test_density_covers_all_messages_of_the_last_ten_non_empty_turns(stub_host):
 def test_each_part_of_the_bar_shows_when_it_has_data(stub_host):
     assert stub_host.context() == ""
     stub_host.turn("go", prose(1999, bold=40))
-    assert "akasha-session search" in stub_host.context() and "density" not in stub_host.context()
+    assert stub_host.context().endswith("1+ sessions.") and "density" not in stub_host.context()
     stub_host.turn("go", ".")
     assert "20.0/1k at turn 2" in stub_host.context() and "less formatting" in stub_host.context()
     stub_host.compact()
@@ -164,6 +164,12 @@ def test_the_fullest_bar_is_short_and_holds_no_bold_mark(language, turn, bold):
         bar = host.context()
     assert len(bar) < 400 and "**" not in bar and "t" * 64 in bar
     assert ("记忆" in bar) == (language == "zh")
+
+
+def test_the_bar_names_the_command_only_for_a_host_that_asks():
+    with StubHost(search_command=True) as host:
+        host.turn("hello")
+        assert host.context().endswith('sessions; run akasha-session search "words".')
 
 
 def test_the_bar_follows_the_search_tool_of_each_request(stub_host):

@@ -20,9 +20,9 @@ class Events(list):
 
 
 class Watched(Akasha):
-    def __init__(self, data_dir, **settings):
+    def __init__(self, data_dir, plugins=(), **settings):
         self.events, self.observations = Events(), []
-        super().__init__(data_dir, plugins=[self.events], **{"index_mode": "inline", **settings})
+        super().__init__(data_dir, plugins=[self.events, *plugins], **{"index_mode": "inline", **settings})
         self.signals.subscribe(self.observations.append)
 
     def heard(self, kind, field):

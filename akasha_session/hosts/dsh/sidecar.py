@@ -83,7 +83,8 @@ def main(config_path: str, *flags: str) -> None:
     config = Config.read(Path(config_path))
     search_tool = None if "--no-tools" in flags else f"{_TOOL_PREFIX}search"
     # The host's environment, which we inherit, names its home.
-    with Akasha(config.data_dir, dsh_home_path(), search_tool=search_tool, **config.settings) as akasha:
+    settings = {"search_tool": search_tool, "search_command": True, **config.settings}
+    with Akasha(config.data_dir, dsh_home_path(), **settings) as akasha:
         Sidecar(akasha, output).serve(sys.stdin.buffer)
 
 
