@@ -10,12 +10,8 @@ class Events(list):
     """A plugin that keeps every event of a session."""
 
     def __init__(self):
-        for name in vars(specs):
-            if name.startswith("akasha_") and name.split("_", 1)[1] not in (
-                "startup",
-                "shutdown",
-                "timer_tick",
-            ):
+        for name, spec in vars(specs).items():
+            if name.startswith("akasha_") and name != "akasha_timer_tick" and "event" in spec.__annotations__:
                 setattr(self, name, hookimpl(lambda event: self.append(event)))
 
 
