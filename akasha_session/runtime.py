@@ -118,9 +118,10 @@ class Akasha:
         event = PromptContext(session=session, scope=scope, search_tool=search_tool)
         return _paragraphs(self.hook.akasha_prompt_context(event=event))
 
-    def reminder(self, session: str, scope: str = "") -> str:
+    def reminder(self, session: str, scope: str = "", *, run: str = "") -> str:
         """Give text to add to a session's history once, before its next request, or ""."""
-        return _paragraphs(self.hook.akasha_reminder(event=ReminderRequest(session=session, scope=scope)))
+        event = ReminderRequest(session=session, scope=scope, run=run)
+        return _paragraphs(self.hook.akasha_reminder(event=event))
 
     def memory_for(self, scope: str = "") -> Memory:
         """Give the view of the index that sessions with this event scope may see."""

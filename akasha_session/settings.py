@@ -16,7 +16,7 @@ from akasha_session.watch.hits import Sensitivity
 
 Language = Literal["en", "zh"]
 IndexMode = Literal["worker", "inline"]
-OnLoop = Literal["observe", "notice", "cancel"]
+OnLoop = Literal["observe", "notice", "cancel", "recover"]
 
 
 def _must_be(

@@ -100,7 +100,7 @@ def test_a_read_only_data_directory_leaves_the_host_running(data_dir, mode):
         ({"dsh_home": "no/such/home"}, "no such folder"),
         ({"debounce_seconds": -1}, "debounce_seconds must be .* not -1"),
         ({"timer_seconds": "60"}, "timer_seconds"),
-        ({"on_loop": "stop"}, "'observe' or 'notice' or 'cancel', not 'stop'"),
+        ({"on_loop": "stop"}, "'observe' or 'notice' or 'cancel' or 'recover', not 'stop'"),
         ({"density_thresholds": (40, 15, 120)}, "rising"),
         ({"langauge": "zh"}, "unknown setting 'langauge'"),
     ],

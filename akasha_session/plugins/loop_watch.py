@@ -1,6 +1,7 @@
 """Watch streams, tool calls and whole turns for loops."""
 
 from collections import deque
+from functools import partial
 from typing import get_args
 
 from attrs import Factory, define
@@ -9,6 +10,8 @@ from akasha_hookspecs import (
     AssistantMessage,
     Cancel,
     CompactionEnd,
+    Refuse,
+    ReminderRequest,
     SessionEvent,
     StreamChunk,
     StreamEnd,
@@ -21,6 +24,7 @@ from akasha_hookspecs import (
     hookimpl,
 )
 from akasha_session._recent import Recent, SessionKey
+from akasha_session.plugins.loop_recovery import Recovery, reason_of
 from akasha_session.redaction.excerpts import describe_hit
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
@@ -39,6 +43,7 @@ _MAX_OPEN_STREAMS = 32  # of one turn
 class _Session:
     ctx_chars: int = 0
     probed: set[str] = Factory(set)
+    latest_run: str = ""
 
 
 @define
@@ -47,6 +52,7 @@ class _Turn:
 
     session: _Session
     whole: TurnWatch
+    recovery: Recovery | None = None
     number: int = 0
     step: int = 0
     streams: dict[tuple[str, int, str], LoopDetector] = Factory(dict)
@@ -64,25 +70,27 @@ class LoopWatch:
         self._settings = settings
         self._signals = signals
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
-        self._turns: Recent[SessionKey, _Turn] = Recent(self._new_turn, _MAX_OPEN_TURNS)
+        self._turns: Recent[tuple[str, str, str], _Turn] = Recent(self._new_turn, _MAX_OPEN_TURNS)
         self._newest: deque[_Turn] = deque(maxlen=_FULL_SIZED_TURNS)
 
     @hookimpl
     def akasha_turn_start(self, event: TurnStart) -> None:
-        self._turns.pop((event.scope, event.session), None)
+        self._turns.pop((event.scope, event.session, event.run), None)
         self._turn(event, event.turn)
 
     @hookimpl
     def akasha_stream_start(self, event: StreamStart) -> None:
         turn = self._turn(event, event.turn)
         turn.step = event.step
+        if turn.recovery:
+            turn.recovery.stream_started()
         _close_streams(turn, event.attempt)  # an id may be used again, by a retry or after a resume
         self._probe(event, turn.session, "start")
 
     @hookimpl
     def akasha_stream_chunk(self, event: StreamChunk) -> Cancel | None:
         # This runs for every few characters of output: keep the usual path to two lookups and a feed.
-        turn = self._turns.get((event.scope, event.session)) or self._turn(event)
+        turn = self._turns.get((event.scope, event.session, event.run)) or self._turn(event)
         session, text = turn.session, event.text
         if event.type not in session.probed:
             self._probe(event, session, event.type)
@@ -91,7 +99,10 @@ class LoopWatch:
         session.ctx_chars += len(text)
         key = event.attempt, event.block, event.stream
         hit = (turn.streams.get(key) or self._open_stream(turn, key)).feed(text)
-        return None if hit is None else self._caught(event, turn, event.stream, hit)
+        if hit is None:
+            return None
+        cancel = self._caught(event, turn, event.stream, hit)
+        return turn.recovery.stream_looped(event.stream, hit) if turn.recovery else cancel
 
     @hookimpl
     def akasha_stream_end(self, event: StreamEnd) -> None:
@@ -103,26 +114,45 @@ class LoopWatch:
 
     @hookimpl
     def akasha_assistant_message(self, event: AssistantMessage) -> None:
-        self._turn(event).whole.add_message(event.text, event.reasoning)
+        turn = self._turn(event)
+        turn.whole.add_message(event.text, event.reasoning)
+        if turn.recovery:
+            turn.recovery.replied()
 
     @hookimpl
-    def akasha_tool_call(self, event: ToolCall) -> None:
-        self._turn(event).whole.add_call(event.call_id, event.name, event.arguments)
+    def akasha_tool_call(self, event: ToolCall) -> Refuse | None:
+        turn = self._turn(event)
+        turn.whole.add_call(event.call_id, event.name, event.arguments)
+        return turn.recovery.screen(turn.whole.calls, event, turn.whole.attempt) if turn.recovery else None
 
     @hookimpl
     def akasha_tool_result(self, event: ToolResult) -> Cancel | None:
         turn = self._turn(event)
-        hit = turn.whole.add_result(event.call_id, event.text, event.is_error)
-        return None if hit is None else self._caught(event, turn, "tools", hit)
+        whole, recovery = turn.whole, turn.recovery
+        if recovery and recovery.take_refusal(event.call_id):
+            whole.drop_call(event.call_id)
+            return recovery.verdict()
+        if (hit := whole.add_result(event.call_id, event.text, event.is_error, event.media)) is None:
+            return None
+        cancel = self._caught(event, turn, "tools", hit)
+        if recovery:
+            recovery.calls_looped(whole.calls, hit, event, whole.attempt)
+        return cancel
+
+    @hookimpl
+    def akasha_reminder(self, event: ReminderRequest) -> str | None:
+        session = self._sessions.get((event.scope, event.session))
+        turn = session and self._turns.get((event.scope, event.session, event.run or session.latest_run))
+        return turn.recovery.take_notice() if turn and turn.recovery else None
 
     @hookimpl
     def akasha_turn_stopping(self, event: TurnStopping) -> None:
-        if turn := self._turns.get((event.scope, event.session)):
+        if turn := self._turns.get((event.scope, event.session, event.run)):
             self._check_whole(event, turn)
 
     @hookimpl
     def akasha_turn_end(self, event: TurnEnd) -> None:
-        if turn := self._turns.pop((event.scope, event.session), None):
+        if turn := self._turns.pop((event.scope, event.session, event.run), None):
             self._check_whole(event, turn)
             turn.shrink()
 
@@ -133,11 +163,17 @@ class LoopWatch:
 
     def _turn(self, event: SessionEvent, number: int = 0) -> _Turn:
         """Find the session's open turn. Another number means that the last one's end never came."""
-        key = event.scope, event.session
+        key = event.scope, event.session, event.run
         if number and (stale := self._turns.get(key)) and stale.number not in (0, number):
             del self._turns[key]
         turn = self._turns.use(key)
-        turn.session, turn.number = self._sessions.use(key), number or turn.number
+        turn.session, turn.number = self._sessions.use(key[:2]), number or turn.number
+        turn.session.latest_run = event.run
+        if turn.recovery is None and self._settings.on_loop == "recover":
+            report = partial(
+                self._signals.emit, "loop-recovery", event.session, event.scope, turn=turn.number
+            )
+            turn.recovery = Recovery(self._settings.language, report)
         return turn
 
     def _new_turn(self) -> _Turn:
@@ -166,9 +202,7 @@ class LoopWatch:
         if stream not in turn.reported:
             turn.reported.add(stream)
             self._report(event, turn, stream, hit, phase="stream")
-        return (
-            Cancel(reason=f"akasha-session: {hit.type} loop") if self._settings.on_loop == "cancel" else None
-        )
+        return Cancel(reason=reason_of(hit)) if self._settings.on_loop == "cancel" else None
 
     def _check_whole(self, event: TurnStopping | TurnEnd, turn: _Turn) -> None:
         if not turn.checked:

@@ -36,7 +36,7 @@ class RhythmBar:
         signals.subscribe(self._on_density, "density")
         signals.subscribe(self._on_index, "session-index", "session-index-skip")
         signals.subscribe(self._on_compaction, "session-compact")
-        if settings.on_loop != "observe":
+        if settings.on_loop in ("notice", "cancel"):
             signals.subscribe(self._on_loop, "loop-watch")
 
     @hookimpl

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -13,6 +12,7 @@ import akasha_hookspecs as events
 from akasha_session.runtime import Akasha
 
 _CHUNK_CHARS = 4
+_MAX_REPEATS = 5
 
 #: A tool's name, its arguments and its result, then True if it failed.
 ToolUse = tuple[str, Mapping[str, Any], str] | tuple[str, Mapping[str, Any], str, bool]
@@ -60,8 +60,13 @@ class StubHost:
         recorder = Recorder()
         #: Every observation so far, as in `hooks.jsonl`.
         self.observations = recorder.observations
+        #: What plugins have asked for so far: reminders, notes for a reply that was asked for again,
+        #: and the reasons for refusing a call and for stopping a turn.
+        self.reminders: list[str] = []
+        self.notes: list[str] = []
+        self.refusals: list[str] = []
+        self.stops: list[str] = []
         self._turns: Counter[tuple[str, str]] = Counter()
-        self._call_numbers = count(1)
         settings = {"index_mode": "inline", "journal": True, "entry_points": False, **settings}
         with ExitStack() as stack:
             data_dir = data_dir or stack.enter_context(TemporaryDirectory(prefix="akasha-"))
@@ -87,28 +92,18 @@ class StubHost:
         session: str = "stub",
         *,
         tools: Iterable[ToolUse] = (),
+        retries: Iterable[str] = (),
         scope: str = "",
     ) -> str:
         """Take a prompt, run `tools` one step each, stream the reply and end the turn.
 
-        Return the text that was streamed, which is less than `text` if a plugin cancelled.
+        Return the text that was streamed, which is less than `text` if a plugin cancelled. If a plugin has
+        the model asked again, it gives the next of `retries`, and after those the same reply as before.
         """
-        hook = self.akasha.hook
-        who: dict[str, Any] = {"session": session, "scope": scope}
         self._turns[scope, session] += 1
-        turn, steps = self._turns[scope, session], count(1)
-        hook.akasha_turn_start(event=events.TurnStart(**who, turn=turn))
-        if user:
-            hook.akasha_user_message(event=events.UserMessage(**who, text=user))
-        streamed, cancelled = "", any(self._use_tool(who, turn, next(steps), *use) for use in tools)
-        if not cancelled:
-            streamed, cancelled = self._reply(who, turn, next(steps), text, reasoning)
-        if not cancelled:
-            hook.akasha_turn_stopping(event=events.TurnStopping(**who, turn=turn))
-        hook.akasha_turn_end(
-            event=events.TurnEnd(**who, turn=turn, reason="aborted" if cancelled else "completed")
-        )
-        return streamed
+        replies = [(reasoning, text), *(("", retry) for retry in retries)]
+        replies += replies[-1:] * _MAX_REPEATS
+        return _Turn(self, session, scope, self._turns[scope, session]).play(user, tools, replies)
 
     def compact(
         self,
@@ -134,43 +129,86 @@ class StubHost:
         """Give the bar."""
         return self.akasha.prompt_context(session, scope)
 
+    def reminder(self, session: str = "stub", *, scope: str = "") -> str:
+        """Ask for a reminder, as `turn` does before each request, and keep it in `reminders`."""
+        if reminder := self.akasha.reminder(session, scope):
+            self.reminders.append(reminder)
+        return reminder
+
     def observed(self, kind: str) -> list[dict[str, Any]]:
         """List the observations of one kind."""
         return [observation for observation in self.observations if observation["kind"] == kind]
 
-    def _reply(
-        self, who: dict[str, Any], turn: int, step: int, text: str, reasoning: str
-    ) -> tuple[str, bool]:
-        hook = self.akasha.hook
-        hook.akasha_stream_start(event=events.StreamStart(**who, turn=turn, step=step))
-        reasoning, cancelled = self._stream(who, "reasoning", 0, reasoning)
-        text, cancelled = ("", True) if cancelled else self._stream(who, "text", 1, text)
-        hook.akasha_assistant_message(event=events.AssistantMessage(**who, text=text, reasoning=reasoning))
-        hook.akasha_stream_end(event=events.StreamEnd(**who))
-        return text, cancelled
 
-    def _stream(self, who: dict[str, Any], stream: str, block: int, text: str) -> tuple[str, bool]:
+class _Stopped(Exception):
+    """A plugin cancelled the turn, after `streamed`."""
+
+    def __init__(self, streamed: str = "") -> None:
+        self.streamed = streamed
+
+
+class _Turn:
+    """One turn, played as a host that does all that plugins ask would play it."""
+
+    def __init__(self, host: StubHost, session: str, scope: str, number: int) -> None:
+        self._host, self._hook = host, host.akasha.hook
+        self._who: dict[str, Any] = {"session": session, "scope": scope}
+        self._number, self._step = number, 0
+
+    def play(self, user: str, tools: Iterable[ToolUse], replies: Iterable[tuple[str, str]]) -> str:
+        self._hook.akasha_turn_start(event=events.TurnStart(**self._who, turn=self._number))
+        if user:
+            self._hook.akasha_user_message(event=events.UserMessage(**self._who, text=user))
+        try:
+            for use in tools:
+                self._use_tool(*use)
+            streamed, reason = self._reply(replies), "completed"
+            self._hook.akasha_turn_stopping(event=events.TurnStopping(**self._who, turn=self._number))
+        except _Stopped as stopped:
+            streamed, reason = stopped.streamed, "aborted"
+        self._hook.akasha_turn_end(event=events.TurnEnd(**self._who, turn=self._number, reason=reason))
+        return streamed
+
+    def _reply(self, replies: Iterable[tuple[str, str]]) -> str:
+        """Stream one reply after another, until one is not sent back with a note."""
+        for reasoning, text in replies:
+            self._host.reminder(self._who["session"], scope=self._who["scope"])
+            self._step += 1
+            start = events.StreamStart(**self._who, turn=self._number, step=self._step)
+            self._hook.akasha_stream_start(event=start)
+            reasoning, cancels = self._stream("reasoning", 0, reasoning)
+            text, cancels = ("", cancels) if cancels else self._stream("text", 1, text)
+            notes = [cancel.note for cancel in cancels]
+            is_dropped = bool(notes) and all(notes)
+            if not is_dropped:
+                message = events.AssistantMessage(**self._who, text=text, reasoning=reasoning)
+                self._hook.akasha_assistant_message(event=message)
+            self._hook.akasha_stream_end(event=events.StreamEnd(**self._who))
+            self._obey(cancels, text)
+            if not is_dropped:
+                return text
+        raise _Stopped
+
+    def _stream(self, stream: str, block: int, text: str) -> tuple[str, list[events.Cancel]]:
         for end in range(_CHUNK_CHARS, len(text) + _CHUNK_CHARS, _CHUNK_CHARS):
-            piece = text[end - _CHUNK_CHARS : end]
-            chunk = events.StreamChunk(**who, text=piece, stream=stream, block=block, type=f"{stream}-delta")
-            if self.akasha.hook.akasha_stream_chunk(event=chunk):
-                return text[:end], True
-        return text, False
+            piece, kind = text[end - _CHUNK_CHARS : end], f"{stream}-delta"
+            chunk = events.StreamChunk(**self._who, text=piece, stream=stream, block=block, type=kind)
+            if cancels := self._hook.akasha_stream_chunk(event=chunk):
+                return text[:end], cancels
+        return text, []
 
-    def _use_tool(
-        self,
-        who: dict[str, Any],
-        turn: int,
-        step: int,
-        name: str,
-        arguments: Mapping[str, Any],
-        result: str,
-        is_error: bool = False,
-    ) -> bool:
-        hook, call_id = self.akasha.hook, f"call-{next(self._call_numbers)}"
-        self._reply(who, turn, step, "", "")
-        hook.akasha_tool_call(
-            event=events.ToolCall(**who, call_id=call_id, name=name, arguments=json.dumps(arguments))
-        )
-        outcome = events.ToolResult(**who, call_id=call_id, text=result, is_error=is_error)
-        return bool(hook.akasha_tool_result(event=outcome))
+    def _use_tool(self, name: str, arguments: Mapping[str, Any], result: str, is_error: bool = False) -> None:
+        self._reply([("", "")])
+        call_id = f"call-{self._number}-{self._step}"
+        call = events.ToolCall(**self._who, call_id=call_id, name=name, arguments=json.dumps(arguments))
+        if refusals := self._hook.akasha_tool_call(event=call):
+            result, is_error = refusals[0].reason, True
+            self._host.refusals.append(result)
+        outcome = events.ToolResult(**self._who, call_id=call_id, text=result, is_error=is_error)
+        self._obey(self._hook.akasha_tool_result(event=outcome))
+
+    def _obey(self, cancels: list[events.Cancel], streamed: str = "") -> None:
+        if reasons := [cancel.reason for cancel in cancels if not cancel.note]:
+            self._host.stops.append(reasons[0])
+            raise _Stopped(streamed)
+        self._host.notes.extend(cancel.note for cancel in cancels)

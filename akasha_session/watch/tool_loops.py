@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from akasha_session.watch.hits import EXCERPT_CHARS, LoopHit, Sensitivity, patience
-from akasha_session.watch.tool_steps import Step, describe_step
+from akasha_session.watch.tool_steps import Step, describe_step, essential_arguments
 
 _HISTORY = 200
 # Rounds that make a loop, by the number of calls in a round; longer cycles need the fewest.
@@ -22,28 +22,52 @@ class ToolLoopDetector:
     def __init__(self, *, sensitivity: Sensitivity = "normal") -> None:
         self._patience = patience(sensitivity)
         self._steps: deque[Step] = deque(maxlen=_HISTORY)
-        self._calls = 0
+        #: The calls so far, and those of them that made no progress.
+        self.count = self.idle = 0
+        self._attempt: int | None = None
+        self._batch: set[int] = set()
         self._since_progress = 0
-        self._reported = False
+        self.is_looping = False
 
     def feed(
-        self, name: str, arguments: str | Mapping[str, object], result: object, is_error: bool = False
+        self,
+        name: str,
+        arguments: str | Mapping[str, object],
+        result: object,
+        is_error: bool = False,
+        *,
+        media: str = "",
+        attempt: int | None = None,
     ) -> LoopHit | None:
         """Take a finished call, its arguments as JSON text or a mapping, and return a hit if calls loop."""
-        step = describe_step(name, arguments, str(result), failed=bool(is_error))
+        step = describe_step(name, arguments, str(result), failed=bool(is_error), media=media)
+        self.count += 1
+        if attempt is None or attempt != self._attempt:
+            self._attempt, self._batch = attempt, set()
+        if step.kind in self._batch:
+            return None
+        self._batch.add(step.kind)
         known = any(step.kind == earlier.kind for earlier in self._steps)
         self._steps.append(step)
-        self._calls += 1
         if not known and not step.bookkeeping:
-            self._since_progress, self._reported = 0, False
+            self._since_progress, self.is_looping = 0, False
             return None
         self._since_progress += 1
-        if self._reported or not known or not (cycle := self._cycle()):
+        self.idle += 1
+        if self.is_looping or not known or not (cycle := self._cycle()):
             return None
-        self._reported = True
+        self.is_looping = True
         length, period = cycle
         context = f"{name} {_as_text(arguments)}"
-        return LoopHit("tool", context[:EXCERPT_CHARS], self._calls - length, period, context)
+        return LoopHit("tool", context[:EXCERPT_CHARS], self.count - length, period, context)
+
+    def repeats(self, name: str, arguments: str | Mapping[str, object]) -> bool:
+        """Tell whether this call has been made, in vain, since the last progress."""
+        call = hash((name, essential_arguments(arguments)))
+        return any(step.call == call for step in list(self._steps)[-self._since_progress :])
+
+    def is_stuck_on(self, name: str) -> bool:
+        return self._steps[-1].tool == name
 
     def _cycle(self) -> tuple[int, int] | None:
         """Return the number of calls in the loop that the last call completes, and in one round of it."""

@@ -41,6 +41,8 @@ _NOISY_CHARS = 10_000
 class Step(NamedTuple):
     """One call and its result, as hashes and traits."""
 
+    tool: str
+    call: int
     action: int
     """The call without its notes, and the result without clocks and ids."""
     result: int
@@ -54,13 +56,16 @@ class Step(NamedTuple):
     bookkeeping: bool
 
 
-def describe_step(name: str, arguments: object, result: str, *, failed: bool) -> Step:
-    call = _essential_arguments(arguments)
+def describe_step(name: str, arguments: object, result: str, *, failed: bool, media: str) -> Step:
+    call = essential_arguments(arguments)
     outcome = _NOISE.sub("", result) if len(result) <= _NOISY_CHARS else result
+    outcome += media
     status = result[:_STATUS_CHARS]
     action = hash((name, call, outcome, failed))
     answered = failed or ("search" in name.lower() and len(result) >= _FINDING_CHARS)
     return Step(
+        tool=name,
+        call=hash((name, call)),
         action=action,
         result=hash(result),
         kind=hash((name, outcome)) if answered and not _NOTHING_FOUND.search(status) else action,
@@ -74,7 +79,7 @@ def describe_step(name: str, arguments: object, result: str, *, failed: bool) ->
     )
 
 
-def _essential_arguments(arguments: object) -> str:
+def essential_arguments(arguments: object) -> str:
     try:
         parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
         if isinstance(parsed, Mapping):

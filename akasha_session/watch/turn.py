@@ -14,10 +14,15 @@ class TurnWatch:
         self._sensitivity: Sensitivity = sensitivity
         self._detectors: dict[Stream, LoopDetector] = {}
         self._hits: dict[Stream, LoopHit] = {}
-        self._tools: ToolLoopDetector | None = None
-        self._open_calls: dict[str, tuple[str, str]] = {}
+        self.calls = ToolLoopDetector(sensitivity=sensitivity)
+        #: Counts the model's replies. The calls of one reply are made before it has seen any result.
+        self.attempt = 0
+        self._hears_replies = False
+        self._open_calls: dict[str, tuple[str, str, int]] = {}
 
     def add_message(self, text: str, reasoning: str) -> None:
+        self.attempt += 1
+        self._hears_replies = True
         streams: dict[Stream, str] = {"reasoning": reasoning, "text": text}
         for stream, output in streams.items():
             if not output:
@@ -28,16 +33,21 @@ class TurnWatch:
                 self._hits[stream] = hit
 
     def add_call(self, call_id: str, name: str, arguments: str) -> None:
+        if not (self._hears_replies or self._open_calls):
+            self.attempt += 1
         if len(self._open_calls) >= _MAX_OPEN_CALLS:
             del self._open_calls[next(iter(self._open_calls))]
-        self._open_calls[call_id] = name, arguments
+        self._open_calls[call_id] = name, arguments, self.attempt
 
-    def add_result(self, call_id: str, text: str, is_error: bool) -> LoopHit | None:
+    def drop_call(self, call_id: str) -> None:
+        self._open_calls.pop(call_id, None)
+
+    def add_result(self, call_id: str, text: str, is_error: bool, media: str = "") -> LoopHit | None:
         """Take a call's result, and return a hit if the calls now loop."""
         if (call := self._open_calls.pop(call_id, None)) is None:
             return None
-        self._tools = self._tools or ToolLoopDetector(sensitivity=self._sensitivity)
-        return self._tools.feed(*call, text, is_error)
+        name, arguments, attempt = call
+        return self.calls.feed(name, arguments, text, is_error, media=media, attempt=attempt)
 
     def shrink(self) -> None:
         for detector in list(self._detectors.values()):

@@ -1,0 +1,114 @@
+import pytest
+
+from akasha_hookspecs import AssistantMessage, ToolCall, ToolResult
+from akasha_session.testing import StubHost
+
+LOOP = "Let me check the file once more again. " * 60
+RED = ("bash", {"command": "pytest -q"}, "No module named pytest", True)
+
+
+@pytest.fixture
+def host():
+    with StubHost(on_loop="recover") as host:
+        yield host
+    assert not host.observed("plugin-error")
+
+
+def actions(host):
+    return [observation["action"] for observation in host.observed("loop-recovery")]
+
+
+def notices(host):
+    return [reminder for reminder in host.reminders if "no progress" in reminder]
+
+
+def batch(host, calls, run=""):
+    """Play one reply whose calls run together, and give the refusals and cancels."""
+    hook, who, answers = host.akasha.hook, {"session": "stub", "run": run}, []
+    hook.akasha_assistant_message(event=AssistantMessage(**who))
+    for number, (arguments, *_) in enumerate(calls):
+        call = ToolCall(**who, call_id=str(number), name="get", arguments=arguments)
+        answers += hook.akasha_tool_call(event=call)
+    for number, (_, text, media) in enumerate(calls):
+        result = ToolResult(**who, call_id=str(number), text=text, is_error=not media, media=media)
+        answers += hook.akasha_tool_result(event=result)
+    return answers
+
+
+def test_a_looping_reply_is_dropped_and_asked_for_again(host):
+    assert host.turn("go", LOOP, retries=["The answer is 42."]) == "The answer is 42."
+    assert (len(host.notes), host.stops, actions(host)) == (1, [], ["retry"])
+    assert "file" not in host.notes[0] and "repeating" not in host.context()
+    host.idle()
+    assert host.akasha.memory.search("answer").hits and not host.akasha.memory.search("check").hits
+
+
+def test_the_run_stops_after_two_retries_that_loop_too(host):
+    assert len(host.turn("go", reasoning=LOOP)) == 0
+    assert actions(host) == ["retry", "retry", "stop"] and "two tries" in host.stops[0]
+    assert host.turn("again", LOOP, retries=[LOOP, "Fine."]) == "Fine."
+
+
+def test_a_repeated_call_is_explained_then_refused_then_stopped(host):
+    assert host.turn("go", "never said", tools=[RED] * 20) == ""
+    (notice,) = notices(host)
+    assert "pytest -q" in notice and "No module named pytest" in notice and "5 tool calls" in notice
+    assert actions(host) == ["notice", "refuse", "stop"] and "tool calls" in host.stops[0]
+    assert all("No module named pytest" in refusal for refusal in host.refusals)
+
+
+def test_a_call_may_be_made_again_after_a_change_of_approach(host):
+    install = ("bash", {"command": "pip install pytest"}, "Installed pytest 8")
+    green = ("bash", {"command": "pytest -q"}, "3 passed")
+    assert host.turn("go", "Done.", tools=[*[RED] * 6, install, green]) == "Done."
+    assert actions(host) == ["notice", "refuse"]
+
+
+def test_loops_that_the_model_gets_out_of_do_not_add_up(host):
+    tools = []
+    for n in range(4):
+        tools += [("bash", {"command": f"make part{n}"}, f"no rule for part{n}", True)] * 6
+        tools += [("read", {"path": f"{n}/{m}"}, f"text {n} {m}") for m in range(6)]
+    assert host.turn("go", "Done.", tools=tools) == "Done."
+    assert actions(host) == ["notice", "refuse"] * 4
+
+
+def test_variants_that_go_on_failing_alike_are_refused_too(host):
+    guesses = [("edit", {"old": f"guess {n}"}, "The text is not in the file", True) for n in range(40)]
+    assert host.turn("go", "never said", tools=guesses) == ""
+    assert actions(host) == ["notice", "refuse", "stop"]
+
+
+def test_the_notice_holds_no_secret_and_is_short(host):
+    secret = "ghp_" + "a1B2" * 9
+    leaky = ("bash", {"command": f"curl -H 'x: {secret}' 😀"}, f"{'noise ' * 900}bad {secret}", True)
+    host.turn("go", tools=[leaky] * 6)
+    for text in *notices(host), *host.refusals:
+        assert "a1B2" not in text and "bad" in text and len(text.encode()) < 700
+
+
+def test_a_batch_is_one_attempt_and_is_refused_as_one(host):
+    calls = [(f'{{"part": {n}}}', "Lookup failed", "") for n in range(12)]
+    answers = [batch(host, calls) for _ in range(3)]
+    assert answers == [[], [], []] and actions(host) == []
+    while not (answer := batch(host, calls)):
+        pass
+    assert answer and actions(host) == ["notice", "refuse"]
+
+
+def test_pictures_that_differ_are_progress(host):
+    for n in range(20):
+        batch(host, [("{}", "Screenshot attached.", f"digest {n}")])
+    assert actions(host) == []
+    for _ in range(5):
+        batch(host, [("{}", "Screenshot attached.", "the same")])
+    assert actions(host) == ["notice"]
+
+
+def test_overlapping_runs_are_watched_and_told_apart(host):
+    for n in range(5):
+        batch(host, [("{}", "Lookup failed", "")], run="stuck")
+        batch(host, [(f'{{"page": {n}}}', f"rows {n}", "x")], run="busy")
+    assert "no progress" not in host.akasha.reminder("stub", run="busy")
+    assert "no progress" in host.akasha.reminder("stub", run="stuck")
+    assert "no progress" not in host.akasha.reminder("stub", run="stuck")
