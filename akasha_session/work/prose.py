@@ -1,0 +1,167 @@
+"""Pick out of a message the sentences that are worth handing on."""
+
+import re
+from functools import lru_cache
+from operator import add
+
+from akasha_session.display import printable
+
+_MAX_CHARS = 20_000
+# Code, comments of a template and quotations are pasted, not said.
+_PASTED = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|^[ \t]*>[^\n]*", re.S | re.M)
+_WRAPPED = re.compile(r"\n(?<=[^\n]{60}[\w,—]\n)(?=[a-z][A-Za-z]*[ ,.])")
+_SENTENCE_END = re.compile(r"([.!?。！？](?:(?<=[。！？])|(?<!e\.g\.)(?<!i\.e\.)\**(?= )))")
+_LIST_MARK = re.compile(r"(?:[-*+•]|#+|\d{1,2}[.)]) +|\d{1,2}、|THOUGHT: *")
+_EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
+_STEERING = re.compile(
+    r"(?:(?:ok(?:ay)?|yes|yeah|yep|no|nope|sure|thanks?(?: you)?|thx|great|good|nice|cool|perfect|please|pls"
+    r"|hi|hey|hello|there|continue|proceed|resume|go(?: on| ahead)?|keep going|carry on|do (?:it|that)|retry"
+    r"|try again|next|again|done|lgtm|sorry|and|now|then|(?:that|it) work(?:s|ed)|(?:sounds|looks) good|ping"
+    r"|how'?s it going|are you there|好的?|行|嗯|对|是的?|可以|请|继续|接着[做干来]?|谢谢|你好|在吗"
+    r"|再试(?:一次|试)?|就这样做?|没问题|收到|下一步|吧|了|啊)\W*)+"
+)
+_APPLAUSE = re.compile(
+    r"(?:(?:perfect|great|excellent|good)(?: \w+)?|sure|ok(?:ay)?|alright|success|certainly|of course|got it"
+    r"|absolutely|i see|you're (?:absolutely )?right|好的?|完美|太好了|明白了?|没问题|你说得对)[!.！。]+",
+    re.I,
+)
+_LEAD_IN = re.compile(
+    r"(?:(?:now|next|first|then|finally|ok(?:ay)?|so),? )?"
+    r"(?:let me|let's|i(?:'ll| will| need to| should|(?: a|')m going to) )"
+    r"|now,? (?:i )?(?:run|check|verify|apply|update|create|test|fix|add|remove|try|`)|here(?:'s| is| are)\b"
+    r"|step \d|(?:现在|接下来|下面|首先)?[，,]?(?:让我|我来|我先|我将)|以下是|下面是",
+    re.I,
+)
+# Looking for these first spares most messages the pattern.
+_DECIDING_WORDS = (
+    "ecid",
+    "ecision",
+    "chose",
+    "settled",
+    "opted",
+    "greed",
+    "o with",
+    "oing with",
+    "l use",
+    "s use",
+)
+_DECIDING_WORDS_ZH = ("决定", "改用", "采用", "选用", "约定", "定为")
+_DECIDING = re.compile(
+    r"\b(?:we|i)(?:'ve| have)? (?:decided|chose|settled on|opted|agreed (?:to|on|that))\b|^decided\b"
+    r"|^decision:|\b(?:let's|we'll|i'll|we will|i will) go with\b|(?:^|(?:'re|'m| are| am) )going with\b"
+    r"|^(?:(?:ok|so|then),? )?(?:let's|we'll|we will) use\b|\bi'll use\b.*\b(?:instead of|rather than)\b"
+    r"|(?<![来再能])决定(?![性权因于着的]|要不要)|(?:^|[，：]|我们?|最终|最后)(?:改用|采用|选用)|约定[：:用]|定为"
+)
+_HEDGE = re.compile(r"\b(?:if|whether|maybe|perhaps|might|not yet|not sure)\b|如果|是否|也许|可能|还没|尚未")
+
+
+def sentences(text: str) -> list[str]:
+    """Split a message into its own sentences, each as it was written."""
+    text = text[:_MAX_CHARS]
+    if "\n" in text or "```" in text or "<!--" in text:
+        text = _unwrapped(_PASTED.sub("\n", text))
+    found: list[str] = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        pieces = _SENTENCE_END.split(line[mark.end() :] if (mark := _LIST_MARK.match(line)) else line)
+        found += map(str.strip, map(add, pieces[::2], [*pieces[1::2], ""]))
+    return list(filter(None, found))
+
+
+def _unwrapped(text: str) -> str:
+    """Join the lines of a paragraph that an editor wrapped."""
+    return _WRAPPED.sub(" ", text)
+
+
+def folded(sentence: str) -> str:
+    """Spell a sentence as patterns expect it."""
+    return sentence.lower().replace("’", "'").replace("**", "")
+
+
+def asks(sentence: str) -> bool:
+    return sentence.rstrip("*").endswith(("?", "？", "吗", "吗。", "呢"))
+
+
+def only_steers(prompt: str) -> bool:
+    """Tell whether a prompt only greets, thanks or says to go on."""
+    return len(prompt) < 60 and (not prompt.strip() or bool(_STEERING.fullmatch(folded(prompt.strip()))))
+
+
+def is_covered(text: str, summary: str) -> bool:
+    """Tell whether a summary already has a text, word for word."""
+    return _bare(text).rstrip(".。!！…") in _bare(summary)
+
+
+@lru_cache(maxsize=2)
+def _bare(text: str) -> str:
+    return " ".join(folded(text).replace("`", "").split())
+
+
+def clipped(text: str, chars: int) -> str:
+    """Fit a line into `chars` characters, ending at a word."""
+    if len(text) <= chars:
+        return text
+    start = text[: chars - 1]
+    return (start.rpartition(" ")[0] if " " in start[-20:] else start).rstrip(",;:，；：") + "…"
+
+
+def request_gist(prompt: str, chars: int) -> str:
+    """Put a request on one line: its first line as it stands, then its own words, without what was pasted."""
+    first, _, rest = _unwrapped(prompt.strip()).partition("\n")
+    if first.startswith(("```", "<!--")) and (words := sentences(prompt)):
+        first, rest = words[0], "\n".join(words[1:])
+    said = [part for part in sentences(rest) if _is_prose(part) and part != first.strip()]
+    return _fitted([first.strip(), *said], chars)
+
+
+def reply_gist(reply: str, chars: int) -> str:
+    """Put what a reply reports on one line, without applause, headings and lead-ins."""
+    lines = [
+        line
+        for line in reply[:_MAX_CHARS].replace("**", "").splitlines()
+        if not line.lstrip().startswith(("#", "|"))
+    ]
+    parts = [_EMOJI.sub("", part).strip() for part in sentences("\n".join(lines))]
+    parts = [part for part in parts if re.search(r"\w", part) and not _APPLAUSE.fullmatch(part)]
+    return _fitted([p for p in parts if not _LEAD_IN.match(p) and not p.endswith((":", "："))], chars)
+
+
+def decisions(text: str) -> list[str]:
+    """List the sentences that say what was chosen."""
+    words = _DECIDING_WORDS if text.isascii() else _DECIDING_WORDS + _DECIDING_WORDS_ZH
+    lines = {_line_at(text, at) for word in words if (at := text.find(word)) >= 0}
+    return [
+        sentence.replace("**", "")
+        for start, end in sorted(lines)
+        if not text.count("```", 0, start) % 2
+        for sentence in sentences(text[start:end])
+        if len(sentence) <= 240 and _decides(sentence)
+    ]
+
+
+def _decides(sentence: str) -> bool:
+    words = folded(sentence)
+    is_whole = not asks(sentence) and not words.endswith((":", "："))
+    return is_whole and bool(_DECIDING.search(words)) and not _HEDGE.search(words)
+
+
+def _line_at(text: str, at: int) -> tuple[int, int]:
+    end = text.find("\n", at)
+    return text.rfind("\n", 0, at) + 1, len(text) if end < 0 else end
+
+
+def _is_prose(sentence: str) -> bool:
+    """Tell words from a heading, or from a line of a pasted log."""
+    letters = sum(map(str.isalpha, sentence))
+    is_long_enough = len(sentence.split()) > 3 or not sentence.isascii()
+    return is_long_enough and letters > 0.6 * len(sentence) and not sentence.endswith("**")
+
+
+def _fitted(parts: list[str], chars: int) -> str:
+    """Join whole sentences while they fit. One is cut only if little would be said without it."""
+    line = ""
+    for part in map(printable, parts):
+        joint = "" if not line or line[-1] in "。！？：" else " " if line[-1] in ".!?:,;" else " / "
+        if len(line + joint + part) > chars:
+            return clipped(line + joint + part, chars) if len(line) < chars // 2 else line
+        line += joint + part
+    return line

@@ -1,0 +1,130 @@
+"""Judge a working state: which request is the goal, which commands work, and what still fails."""
+
+import re
+from collections.abc import Iterable
+
+from akasha_session.work.prose import asks, folded, only_steers, reply_gist, sentences
+from akasha_session.work.shell import Purpose, effects, is_retry
+from akasha_session.work.state import Request, Run, WorkState, file_name
+
+# A failure that nobody has come back to for this many turns has been given up, or mended some other way.
+_STALE_TURNS = 3
+# After this many further requests, the first one is history.
+_GOAL_REQUESTS = 12
+_STATES_A_GOAL = re.compile(
+    r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
+)
+_DONE_TODOS = ("completed", "done")
+_CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")
+_CHINESE = re.compile("[\u4e00-\u9fff]")
+
+
+def goal(state: WorkState) -> Request | None:
+    """Find what the session is for: its set goal, a stated one, or the first request that led to work."""
+    if state.goal:
+        return Request(state.goal, 0, 0)
+    for request in reversed(state.requests):
+        if _STATES_A_GOAL.search(folded(request.text)):
+            return request
+    if state.request_count > _GOAL_REQUESTS:
+        return None
+    candidates = [*filter(None, [state.first_request]), *state.requests]
+    return next(filter(_sets_a_task, candidates), None)
+
+
+def last_report(state: WorkState, chars: int) -> str:
+    """Give the gist of the latest reply that reports something."""
+    return next(filter(None, (reply_gist(reply, chars) for reply in reversed(state.replies))), "")
+
+
+def open_todos(state: WorkState) -> list[str]:
+    return [text for text, status in state.todos if status not in _CLOSED_TODOS]
+
+
+def done_todos(state: WorkState) -> list[str]:
+    return [text for text, status in state.todos if status in _DONE_TODOS]
+
+
+def changed_files(state: WorkState) -> list[str]:
+    return [path for path, use in state.files.items() if use.change == "written"]
+
+
+def read_files(state: WorkState) -> list[str]:
+    """List the files that were read and not changed, by a tool or by a command, the latest last."""
+    seqs = {path: use.seq for path, use in state.files.items() if not use.change}
+    for command, run in state.commands.items():
+        if run.outcome == "ok":
+            seqs |= {path: run.seq for path in effects(command).read if path not in state.files}
+    return sorted(seqs, key=seqs.__getitem__)
+
+
+def failing(state: WorkState) -> dict[str, Run]:
+    """Give the commands that failed of late, and that nothing has made good or tried again since."""
+    commands, found = list(state.commands), {}
+    for at, (command, run) in enumerate(state.commands.items()):
+        is_recent = run.outcome == "failed" and state.turn - run.turn < _STALE_TURNS
+        matters = is_recent and _does_work(command) and not _needs_a_removed_file(state, command)
+        if matters and not any(is_retry(command, later) for later in commands[at + 1 :]):
+            found[command] = run
+    return found
+
+
+def working(state: WorkState) -> list[str]:
+    """List the commands that ran something, passed, and are safe to run again; the most used last."""
+    found = [
+        command
+        for command in _passed(state, "run", "install")
+        if not _needs_a_removed_file(state, command) and not _is_an_editing_script(state, command)
+    ]
+    return sorted(found, key=lambda command: min(state.commands[command].runs, 3))
+
+
+def applied(state: WorkState) -> list[str]:
+    """List the commands that edited files for the latest request."""
+    since = state.requests[-1].seq if state.requests else -1
+    return [
+        command
+        for command in _passed(state, "edit", "run")
+        if state.commands[command].seq > since
+        and (effects(command).purpose == "edit" or _is_an_editing_script(state, command))
+    ]
+
+
+def looks(state: WorkState) -> list[str]:
+    """List the commands that showed or searched files, those that were needed more than once last."""
+    found = [command for command in _passed(state, "look") if effects(command).read or "grep" in command]
+    return sorted(found, key=lambda command: state.commands[command].runs > 1)
+
+
+def speaks_chinese(texts: Iterable[str]) -> bool:
+    words = "".join(text[:200] for text in texts)
+    return len(_CHINESE.findall(words)) > len(words) / 5
+
+
+def _sets_a_task(request: Request) -> bool:
+    parts = sentences(request.text)
+    is_an_aside = len(request.text) < 80 and all(map(asks, parts)) and request.calls < 5
+    return (
+        not only_steers(request.text)
+        and not is_an_aside
+        and (request.calls > 0 or len(request.text.encode()) >= 30)
+    )
+
+
+def _passed(state: WorkState, *purposes: Purpose) -> list[str]:
+    whole = (command for command, run in state.commands.items() if run.outcome == "ok" and command[-1] != "…")
+    return [command for command in whole if effects(command).purpose in purposes]
+
+
+def _is_an_editing_script(state: WorkState, command: str) -> bool:
+    is_script = any(file_name(word) in state.scripts for word in effects(command).words)
+    return is_script and state.commands[command].runs == 1
+
+
+def _does_work(command: str) -> bool:
+    return effects(command).purpose not in ("look", "edit")
+
+
+def _needs_a_removed_file(state: WorkState, command: str) -> bool:
+    uses = (state.files.get(word.removeprefix("./")) for word in effects(command).words if "." in word)
+    return any(use and use.change == "removed" for use in uses)

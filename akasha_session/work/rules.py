@@ -1,0 +1,171 @@
+"""Find the rules and corrections in what a user typed, and work out which of them still stand.
+
+They are recognised by their wording, and kept as they were written.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from akasha_session.search.language import STOP_WORDS
+from akasha_session.work import rule_wording as wording
+from akasha_session.work.prose import asks, clipped, folded, sentences
+
+#: A `standing` rule is worded to last, and a `plain` one does not say how long it holds. A `local` one is
+#: for its own session only. A `withdrawal` takes an earlier rule back.
+Kind = Literal["standing", "plain", "local", "withdrawal"]
+STRENGTH: dict[Kind, int] = {"standing": 2, "plain": 1, "local": 0, "withdrawal": 0}
+
+_RULE_CHARS = 240
+# In a longer prompt an order is about the task at hand, and in a longer sentence it is a detail of it.
+_SHORT_PROMPT = 1000
+_SHORT_SENTENCE = 200
+_CLAUSES = 6
+_KINDS: dict[Kind, re.Pattern[str]] = {
+    "standing": wording.STANDING,
+    "plain": wording.PLAIN,
+    "local": wording.LOCAL,
+}
+_PUNCTUATION = bytes.maketrans(b'.,;:!?()*_"-', b" " * 12)
+_TERM = re.compile(r"[a-z0-9_]+(?:['./-][a-z0-9_]+)*|[\u4e00-\u9fff]+")
+_ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1?(?:ing|ed)|e?s|e)$")
+_HAN = re.compile("[\u4e00-\u9fff]")
+
+
+class Rule(NamedTuple):
+    """A sentence of the user's, and where it was said. `session` is empty for the session at hand."""
+
+    text: str
+    kind: Kind
+    seq: int = 0
+    turn: int = 0
+    time_ms: int = 0
+    session: str = ""
+
+
+class _Sense(NamedTuple):
+    """What a rule or a withdrawal is about, and what it says to use no longer."""
+
+    terms: frozenset[str]
+    forbids: bool
+    retracts: bool
+    replaced: frozenset[str]
+
+
+def find_rules(prompt: str) -> list[tuple[str, Kind]]:
+    """List the sentences of a prompt that lay down a rule, correct the model, or take a rule back."""
+    found: list[tuple[str, Kind]] = []
+    parts = sentences(prompt)
+    for at, sentence in enumerate(parts):
+        if asks(sentence) or len(sentence) > 3 * _RULE_CHARS or not (match := _classify(folded(sentence))):
+            continue
+        kind, start = match
+        if sentence.endswith((":", "：")):  # "One rule:", and then the rule
+            following = "".join(parts[at + 1 : at + 2])
+            if kind != "standing" or not following or _classify(folded(following)):
+                continue
+            sentence = f"{sentence} {following}"
+        if kind == "plain" and len(prompt) > _SHORT_PROMPT:
+            kind = "local"
+        if kind == "withdrawal" or _sense(sentence).terms:
+            found.append(
+                (clipped(sentence[start:] if len(sentence) > _RULE_CHARS else sentence, _RULE_CHARS), kind)
+            )
+    return found
+
+
+def standing(said: Iterable[Rule]) -> list[Rule]:
+    """Keep, of what was said in this order, the rules that nothing later withdrew, reversed or repeated."""
+    rules: list[tuple[Rule, _Sense]] = []
+    for new in said:
+        sense = _sense(new.text)
+        if sense.terms:
+            named = sense.terms | sense.replaced
+            rules = [old for old in rules if named.isdisjoint(old[1].terms) or not _ends(new, sense, *old)]
+            rules += [(new, sense)] if new.kind != "withdrawal" else []
+        elif sense.retracts and rules:  # "Scratch that."
+            last = rules[-1][0]
+            rules = rules[:-1] if last.session == new.session and new.turn - last.turn <= 1 else rules
+    return [rule for rule, _ in rules]
+
+
+def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
+    if sense.replaced and not before.forbids and sense.replaced <= before.terms - before.replaced:
+        return True
+    if new.kind != "withdrawal":
+        is_repeated = sense.forbids == before.forbids and STRENGTH[new.kind] >= STRENGTH[old.kind]
+        is_reversed = sense.forbids != before.forbids and not wording.FOR_NOW.search(folded(new.text))
+        return sense.terms == before.terms and (is_repeated or is_reversed)
+    shared = sense.terms & before.terms
+    overlap = len(shared) / min(len(sense.terms), len(before.terms))
+    if shared.issubset(wording.SYNONYMS) and sense.terms != before.terms:
+        return False
+    if sense.retracts:
+        return overlap >= 0.5 or any(re.search("[._]", term) for term in shared)
+    return overlap > 0.7 and sense.forbids != before.forbids
+
+
+def _classify(words: str) -> tuple[Kind, int] | None:
+    """Give the kind of a sentence, and where the clause that shows it begins."""
+    said = words.encode(errors="replace").translate(_PUNCTUATION).decode().split()
+    needed = wording.CUES_IN_A_REPORT if words.startswith(("i'm ", "i've ", "i'll ")) else wording.CUES
+    if needed.isdisjoint(said) and (words.isascii() or not _HAN.search(words)):
+        return None
+    ends = [0, *(end.end() for end in wording.CLAUSE_END.finditer(words))][:_CLAUSES]
+    starts = [filler.end() for end in ends if (filler := wording.FILLER.match(words, end))]
+    orders = [start for start in starts if not _goes_on_reporting(words, start)]
+    is_short = len(words) <= _SHORT_SENTENCE
+    if is_short and (start := _first(wording.RETRACTS, words, starts)) is not None:
+        return "withdrawal", start
+    for kind, pattern in _KINDS.items():
+        if (is_short or kind == "standing") and (start := _first(pattern, words, orders)) is not None:
+            return "local" if wording.FOR_NOW.search(words) else kind, start
+    if is_short and (start := _first(wording.PERMITS, words, starts)) is not None:
+        return None if wording.ONCE.search(words) else ("withdrawal", start)
+    return None
+
+
+def _goes_on_reporting(words: str, start: int) -> bool:
+    """Tell whether a clause goes on with what its speaker does: "I'll read it and make sure it works"."""
+    before = words[:start]
+    if not start or before.endswith("please ") or not wording.REPORTS.search(before):
+        return False
+    is_joined = before.endswith((" and ", " but ")) and not before.endswith((", and ", ", but "))
+    return is_joined or not wording.ADDRESSES.match(words, start)
+
+
+def _first(pattern: re.Pattern[str], words: str, starts: list[int]) -> int | None:
+    for start in starts:
+        if pattern.match(words, start):
+            return start
+    return None
+
+
+@lru_cache(maxsize=2048)
+def _sense(text: str) -> _Sense:
+    words = folded(text)
+    kind, start = _classify(words) or ("plain", 0)
+    retracts = kind == "withdrawal" and bool(wording.RETRACTS.match(words, start))
+    # The reason that follows a rule is not what the rule is about.
+    clause = next((clause for clause in wording.CLAUSE_END.split(words[start:]) if _terms(clause)), "")
+    terms = _terms(clause)
+    if terms.issubset(wording.SYNONYMS):  # "That is the ledger, don't touch it."
+        terms = _terms(words)
+    replaced = wording.REPLACED.search(words)
+    return _Sense(
+        terms, bool(wording.FORBIDS.search(clause)), retracts, _terms(replaced[1] if replaced else "")
+    )
+
+
+def _terms(words: str) -> frozenset[str]:
+    for name, pattern in wording.SYNONYMS.items():
+        words = pattern.sub(f" {name} ", words)
+    terms: set[str] = set()
+    for word in _TERM.findall(wording.FRAMING_ZH.sub(" ", words)):
+        if not word.isascii():
+            terms.update(word[at : at + 2] for at in range(max(1, len(word) - 1)))
+        elif word not in STOP_WORDS and word not in wording.FRAMING:
+            is_name = word in wording.SYNONYMS or not word.isalpha()
+            terms.add(word.rpartition("/")[2] if is_name else _ENDING.sub("", word))
+    return frozenset(terms)

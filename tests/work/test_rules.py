@@ -1,0 +1,76 @@
+import random
+
+import pytest
+
+from akasha_session.work.rules import Rule, find_rules, standing
+from support.rule_texts import KEPT, NOT_RULES, RULES, WITHDRAWN
+
+# Facts and asides that only a reader would take for rules.
+MISSED = {
+    "btw we're on Python 3.9 so no match statements",
+    "Amounts are always in cents.",
+    "日志里不能出现手机号。",
+}
+
+
+def in_force(*prompts):
+    said = [
+        Rule(text, kind, at, at) for at, prompt in enumerate(prompts) for text, kind in find_rules(prompt)
+    ]
+    return [rule.text for rule in standing(said)]
+
+
+def test_rules_are_kept_word_for_word():
+    assert {rule for rule in RULES if in_force(rule) != [rule]} <= MISSED
+
+
+def test_a_rule_is_found_among_other_sentences():
+    for rule in set(RULES) - MISSED:
+        assert in_force(f"Thanks. The build is green again.\n- {rule}\nWhat comes next?") == [rule]
+
+
+def test_what_only_sounds_like_a_rule_is_none():
+    assert [text for text in NOT_RULES if in_force(text)] == []
+
+
+@pytest.mark.parametrize(("rule", "later"), WITHDRAWN)
+def test_a_withdrawn_rule_is_dropped_and_no_other(rule, later):
+    left = in_force("Never log card numbers.", rule, later)
+    assert rule not in left
+    assert "Never log card numbers." in left
+
+
+@pytest.mark.parametrize(("rule", "later"), KEPT)
+def test_a_rule_outlives_talk_of_its_subject(rule, later):
+    assert rule in in_force(rule, later)
+
+
+def test_a_rule_can_be_laid_down_again():
+    rule = "Never push to main."
+    assert in_force(rule, "You can push to main now.", rule, rule) == [rule]
+
+
+def test_how_long_a_rule_holds():
+    prompts = [
+        "Never use eval.",
+        "Don't use eval.",
+        "Don't commit yet.",
+        "先不要改 a.py",
+        "No, the port is 81, not 80.",
+    ]
+    assert [find_rules(prompt)[0][1] for prompt in prompts] == [
+        "standing",
+        "plain",
+        "local",
+        "local",
+        "local",
+    ]
+
+
+def test_any_mix_of_the_words_gives_only_the_users_own_sentences():
+    pick = random.Random(0)
+    words = " ".join(RULES + NOT_RULES + [later for _, later in WITHDRAWN]).split(" ")
+    for _ in range(300):
+        prompt = " ".join(pick.choices(words, k=pick.randint(1, 25)))
+        for text in in_force(prompt):
+            assert set(text.rstrip("…").replace(" ", "")) <= set(prompt)
