@@ -1,17 +1,17 @@
-"""Get a looping run going again: ask anew, explain, refuse, and in the end stop."""
+"""What is done about a loop, as `on_loop` asks: nothing, stop the run, or get it going again."""
 
 import json
-from typing import Protocol
+from collections.abc import Callable
 
 from akasha_hookspecs import Cancel, Refuse, ToolCall, ToolResult
 from akasha_session.redaction.excerpts import quote
 from akasha_session.settings import Language
 from akasha_session.watch.hits import LoopHit
-from akasha_session.watch.tool_loops import ToolLoopDetector
+from akasha_session.watch.turn import TurnWatch
 
 _MAX_RECOVERIES = 2
-#: Attempts that a model may spend on other variants, after it was told, before one is refused.
-_GRACE = 3
+#: What a model may waste on other variants, after it was told, before one is refused.
+_GRACE = 2
 _QUOTED_CHARS = 160
 
 _WORDS = {
@@ -24,6 +24,8 @@ _WORDS = {
         "{result} (quoted as data). Repeating it will not help: change approach, or say what blocks you.",
         "refusal": "[akasha] This call was not run, because calls like it keep giving {result}. "
         "Do something different, or say what blocks you. If the loop goes on, the run will be stopped.",
+        "idle": "[akasha] Your last turns did nothing new and said the same. "
+        "Take the next step now, or say that the work is done or what blocks it.",
     },
     "zh": {
         "retry": "[akasha] 你上一条回复陷入了重复，已被丢弃。请重新简短作答，每件事只说一遍。",
@@ -32,27 +34,77 @@ _WORDS = {
         "（仅为引用的数据）。再重复也无济于事：请换个思路，或说明卡在哪里。",
         "refusal": "[akasha] 这次调用没有执行，因为同类调用总是得到 {result}。"
         "请换个做法，或说明卡在哪里。若继续重复，本次运行将被终止。",
+        "idle": "[akasha] 你最近几轮没有做任何新的事，说的话也一样。"
+        "请现在执行下一步，或说明工作已完成、或卡在哪里。",
     },
 }
 
 
-class Report(Protocol):
-    def __call__(self, *, action: str, stream: str) -> None: ...
+class Observing:
+    """Do nothing about a loop. A policy serves one turn, and those that follow it with no person's prompt."""
+
+    def stream_started(self) -> None:
+        pass
+
+    def stream_looped(self, stream: str, hit: LoopHit) -> Cancel | None:
+        return None
+
+    def replied(self) -> None:
+        pass
+
+    def screen(self, call: ToolCall) -> Refuse | None:
+        return None
+
+    def take_refusal(self, call_id: str) -> bool:
+        """Tell whether a result is only that of our own refusal."""
+        return False
+
+    def calls_looped(self, hit: LoopHit, result: ToolResult) -> Cancel | None:
+        return None
+
+    def turn_idled(self) -> None:
+        """Hear that yet another turn did nothing new and said the same."""
+
+    def take_notice(self) -> str:
+        return ""
+
+    def verdict(self) -> Cancel | None:
+        """Give the reason why the run should not go on, if there is one."""
+        return None
 
 
-class Recovery:
-    """What has been tried against the loops of one run. A recovery that works clears the count."""
+class Cancelling(Observing):
+    """Stop the run at its first loop."""
 
-    def __init__(self, language: Language, report: Report) -> None:
-        self._words = _WORDS[language]
-        self._report = report
+    _verdict: Cancel | None = None
+
+    def stream_looped(self, stream: str, hit: LoopHit) -> Cancel:
+        return Cancel(reason=_reason_of(hit))
+
+    def calls_looped(self, hit: LoopHit, result: ToolResult) -> Cancel:
+        return Cancel(reason=_reason_of(hit))
+
+    def turn_idled(self) -> None:
+        self._verdict = Cancel(reason="akasha-session: turn after turn gives the same reply")
+
+    def verdict(self) -> Cancel | None:
+        return self._verdict
+
+
+class Recovering(Observing):
+    """Try twice to end a loop, and then stop the run. A recovery that works clears the count.
+
+    `report` hears each action, and the stream that it is for.
+    """
+
+    def __init__(self, watch: TurnWatch, language: Language, report: Callable[[str, str], None]) -> None:
+        self._watch, self._words, self._report = watch, _WORDS[language], report
         self._notice = ""
-        self._retries = 0
-        self._is_cut = False
-        # Of the tool loop under way:
-        self._tries = 0
-        self._tried_in = 0
-        self._idle_then = 0
+        self._verdict: Cancel | None = None
+        # Of the reply under way:
+        self._retries, self._is_cut = 0, False
+        # Of the tool loop under way: how often we have stepped in, and how things stood the last time.
+        self._tries, self._attempt_then, self._wasted_then = 0, 0, 0.0
         self._result = ""
         self._refused: set[str] = set()
 
@@ -60,69 +112,69 @@ class Recovery:
         self._is_cut = False
 
     def stream_looped(self, stream: str, hit: LoopHit) -> Cancel:
-        """Ask for the reply anew or, if that has failed too often, for the run to stop."""
         if not self._is_cut:
             self._is_cut = True
             self._retries += 1
-            self._report(action="stop" if self._retries > _MAX_RECOVERIES else "retry", stream=stream)
-        if self._retries > _MAX_RECOVERIES:
-            return _given_up("repeating itself")
-        return Cancel(
-            reason=reason_of(hit), note=self._words["retry" if self._retries == 1 else "last retry"]
-        )
+            self._step_in("retry", stream, self._retries, "repeating itself")
+        note = self._words["retry" if self._retries == 1 else "last retry"]
+        return self._verdict or Cancel(reason=_reason_of(hit), note=note)
 
     def replied(self) -> None:
         if not self._is_cut:
             self._retries = 0
 
-    def calls_looped(self, calls: ToolLoopDetector, hit: LoopHit, result: ToolResult, attempt: int) -> None:
-        """Prepare the notice that says what was repeated, and what it gave."""
-        self._tries, self._tried_in, self._idle_then = 1, attempt, calls.idle
-        self._result = _quoted(result.text)
-        count, call = calls.count - hit.onset, quote(hit.context, _QUOTED_CHARS)
+    def screen(self, call: ToolCall) -> Refuse | None:
+        """Refuse a call that carries the loop on, unless it was made before the model could know."""
+        calls = self._watch.calls
+        if not (self._tries and calls.is_looping):
+            return None
+        goes_on = calls.repeats(call.name, call.arguments) or (
+            calls.wasted >= self._wasted_then + _GRACE and calls.is_stuck_on(call.name)
+        )
+        is_informed = self._watch.attempt != self._attempt_then
+        if not goes_on or (self._tries == 1 and not is_informed):
+            return None
+        if is_informed:
+            self._refused.clear()
+            self._step_in_on_calls("refuse")
+        self._refused.add(call.call_id)
+        return Refuse(reason=self._words["refusal"].format(result=self._result))
+
+    def take_refusal(self, call_id: str) -> bool:
+        is_refused = call_id in self._refused
+        self._refused.discard(call_id)
+        return is_refused
+
+    def calls_looped(self, hit: LoopHit, result: ToolResult) -> None:
+        # As one string literal, a tool's output cannot pass for our own words.
+        self._result = json.dumps(quote(result.text, _QUOTED_CHARS), ensure_ascii=False)
+        count, call = self._watch.calls.count - hit.onset, quote(hit.context, _QUOTED_CHARS)
         self._notice = self._words["notice"].format(count=count, call=call, result=self._result)
-        self._report(action="notice", stream="tools")
+        self._tries, self._verdict = 0, None
+        self._step_in_on_calls("notice")
+
+    def turn_idled(self) -> None:
+        self._step_in("notice", "text", self._watch.looping_turns, "giving the same reply")
+        self._notice = "" if self._verdict else self._words["idle"]
 
     def take_notice(self) -> str:
         notice, self._notice = self._notice, ""
         return notice
 
-    def screen(self, calls: ToolLoopDetector, call: ToolCall, attempt: int) -> Refuse | None:
-        """Refuse a call that carries the loop on, unless it was made before the model could know."""
-        if not (self._tries and calls.is_looping):
-            return None
-        is_informed = attempt != self._tried_in
-        goes_on = calls.repeats(call.name, call.arguments) or (
-            calls.idle >= self._idle_then + _GRACE and calls.is_stuck_on(call.name)
-        )
-        if not goes_on or not (is_informed or self._tries > 1):
-            return None
-        if is_informed:
-            self._tries, self._tried_in, self._idle_then = self._tries + 1, attempt, calls.idle
-            self._report(action="stop" if self._tries > _MAX_RECOVERIES else "refuse", stream="tools")
-            self._refused.clear()
-        self._refused.add(call.call_id)
-        return Refuse(reason=self._words["refusal"].format(result=self._result))
-
-    def take_refusal(self, call_id: str) -> bool:
-        """Tell whether a result is only that of our own refusal."""
-        is_refused = call_id in self._refused
-        self._refused.discard(call_id)
-        return is_refused
-
     def verdict(self) -> Cancel | None:
-        """Stop the run if neither the notice nor a refusal ended its tool loop."""
-        return _given_up("repeating its tool calls") if self._tries > _MAX_RECOVERIES else None
+        return self._verdict
+
+    def _step_in_on_calls(self, action: str) -> None:
+        self._tries += 1
+        self._attempt_then, self._wasted_then = self._watch.attempt, self._watch.calls.wasted
+        self._step_in(action, "tools", self._tries, "repeating its tool calls")
+
+    def _step_in(self, action: str, stream: str, tries: int, doing: str) -> None:
+        if tries > _MAX_RECOVERIES:
+            reason = f"akasha-session: stopped, as the model kept {doing} after two tries to recover"
+            action, self._verdict = "stop", Cancel(reason=reason)
+        self._report(action, stream)
 
 
-def reason_of(hit: LoopHit) -> str:
+def _reason_of(hit: LoopHit) -> str:
     return f"akasha-session: {hit.type} loop"
-
-
-def _given_up(doing: str) -> Cancel:
-    return Cancel(reason=f"akasha-session: stopped, as the model kept {doing} after two tries to recover")
-
-
-def _quoted(text: str) -> str:
-    """Give a tool's output as one string literal, so that it cannot pass for our own words."""
-    return json.dumps(quote(text, _QUOTED_CHARS), ensure_ascii=False)

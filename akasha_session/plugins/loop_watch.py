@@ -21,10 +21,11 @@ from akasha_hookspecs import (
     TurnEnd,
     TurnStart,
     TurnStopping,
+    UserMessage,
     hookimpl,
 )
 from akasha_session._recent import Recent, SessionKey
-from akasha_session.plugins.loop_recovery import Recovery, reason_of
+from akasha_session.plugins.loop_recovery import Cancelling, Observing, Recovering
 from akasha_session.redaction.excerpts import describe_hit
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
@@ -35,6 +36,7 @@ from akasha_session.watch.turn import TurnWatch
 _STREAMS: dict[str, Stream] = {name: name for name in get_args(Stream)}
 _MAX_PROBES = 8
 _MAX_OPEN_TURNS = 512
+_MAX_ENDED_TURNS = 128
 _FULL_SIZED_TURNS = 32
 _MAX_OPEN_STREAMS = 32  # of one turn
 
@@ -44,15 +46,18 @@ class _Session:
     ctx_chars: int = 0
     probed: set[str] = Factory(set)
     latest_run: str = ""
+    latest_turn: int = 0
 
 
 @define
 class _Turn:
-    """All that is large, dropped when the turn ends."""
+    """All that is large."""
 
-    session: _Session
     whole: TurnWatch
-    recovery: Recovery | None = None
+    policy: Observing
+    #: Why this turn should stop before it says anything, given those before it.
+    verdict: Cancel | None = None
+    session: _Session = Factory(_Session)
     number: int = 0
     step: int = 0
     streams: dict[tuple[str, int, str], LoopDetector] = Factory(dict)
@@ -70,7 +75,8 @@ class LoopWatch:
         self._settings = settings
         self._signals = signals
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
-        self._turns: Recent[tuple[str, str, str], _Turn] = Recent(self._new_turn, _MAX_OPEN_TURNS)
+        self._turns: Recent[tuple[str, str, str], _Turn | None] = Recent(lambda: None, _MAX_OPEN_TURNS)
+        self._ended: Recent[SessionKey, _Turn | None] = Recent(lambda: None, _MAX_ENDED_TURNS)
         self._newest: deque[_Turn] = deque(maxlen=_FULL_SIZED_TURNS)
 
     @hookimpl
@@ -79,11 +85,16 @@ class LoopWatch:
         self._turn(event, event.turn)
 
     @hookimpl
+    def akasha_user_message(self, event: UserMessage) -> None:
+        turn = self._turn(event)
+        turn.whole.add_prompt()
+        turn.policy, turn.verdict = self._policy(event, turn.whole), None
+
+    @hookimpl
     def akasha_stream_start(self, event: StreamStart) -> None:
         turn = self._turn(event, event.turn)
         turn.step = event.step
-        if turn.recovery:
-            turn.recovery.stream_started()
+        turn.policy.stream_started()
         _close_streams(turn, event.attempt)  # an id may be used again, by a retry or after a resume
         self._probe(event, turn.session, "start")
 
@@ -100,9 +111,9 @@ class LoopWatch:
         key = event.attempt, event.block, event.stream
         hit = (turn.streams.get(key) or self._open_stream(turn, key)).feed(text)
         if hit is None:
-            return None
-        cancel = self._caught(event, turn, event.stream, hit)
-        return turn.recovery.stream_looped(event.stream, hit) if turn.recovery else cancel
+            return turn.verdict
+        self._caught(event, turn, event.stream, hit)
+        return turn.policy.stream_looped(event.stream, hit)
 
     @hookimpl
     def akasha_stream_end(self, event: StreamEnd) -> None:
@@ -116,34 +127,30 @@ class LoopWatch:
     def akasha_assistant_message(self, event: AssistantMessage) -> None:
         turn = self._turn(event)
         turn.whole.add_message(event.text, event.reasoning)
-        if turn.recovery:
-            turn.recovery.replied()
+        turn.policy.replied()
 
     @hookimpl
     def akasha_tool_call(self, event: ToolCall) -> Refuse | None:
         turn = self._turn(event)
         turn.whole.add_call(event.call_id, event.name, event.arguments)
-        return turn.recovery.screen(turn.whole.calls, event, turn.whole.attempt) if turn.recovery else None
+        return turn.policy.screen(event)
 
     @hookimpl
     def akasha_tool_result(self, event: ToolResult) -> Cancel | None:
         turn = self._turn(event)
-        whole, recovery = turn.whole, turn.recovery
-        if recovery and recovery.take_refusal(event.call_id):
-            whole.drop_call(event.call_id)
-            return recovery.verdict()
-        if (hit := whole.add_result(event.call_id, event.text, event.is_error, event.media)) is None:
+        if turn.policy.take_refusal(event.call_id):
+            turn.whole.drop_call(event.call_id)
+            return turn.policy.verdict()
+        if (hit := turn.whole.add_result(event.call_id, event.text, event.is_error, event.media)) is None:
             return None
-        cancel = self._caught(event, turn, "tools", hit)
-        if recovery:
-            recovery.calls_looped(whole.calls, hit, event, whole.attempt)
-        return cancel
+        self._caught(event, turn, "tools", hit)
+        return turn.policy.calls_looped(hit, event)
 
     @hookimpl
     def akasha_reminder(self, event: ReminderRequest) -> str | None:
         session = self._sessions.get((event.scope, event.session))
         turn = session and self._turns.get((event.scope, event.session, event.run or session.latest_run))
-        return turn.recovery.take_notice() if turn and turn.recovery else None
+        return (turn and turn.policy.take_notice()) or None
 
     @hookimpl
     def akasha_turn_stopping(self, event: TurnStopping) -> None:
@@ -154,7 +161,10 @@ class LoopWatch:
     def akasha_turn_end(self, event: TurnEnd) -> None:
         if turn := self._turns.pop((event.scope, event.session, event.run), None):
             self._check_whole(event, turn)
+            turn.streams.clear()
             turn.shrink()
+            if event.reason != "aborted" and not turn.verdict:
+                self._ended.put((event.scope, event.session), turn)
 
     @hookimpl
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
@@ -162,27 +172,34 @@ class LoopWatch:
             self._sessions.use((event.scope, event.session)).ctx_chars = 0
 
     def _turn(self, event: SessionEvent, number: int = 0) -> _Turn:
-        """Find the session's open turn. Another number means that the last one's end never came."""
+        """Find the run's open turn. Another number means that the last one's end never came."""
         key = event.scope, event.session, event.run
-        if number and (stale := self._turns.get(key)) and stale.number not in (0, number):
-            del self._turns[key]
-        turn = self._turns.use(key)
+        turn = self._turns.get(key)
+        if turn is None or (number and turn.number not in (0, number)):
+            turn = self._new_turn(event)
         turn.session, turn.number = self._sessions.use(key[:2]), number or turn.number
-        turn.session.latest_run = event.run
-        if turn.recovery is None and self._settings.on_loop == "recover":
-            report = partial(
-                self._signals.emit, "loop-recovery", event.session, event.scope, turn=turn.number
-            )
-            turn.recovery = Recovery(self._settings.language, report)
+        turn.session.latest_run, turn.session.latest_turn = event.run, turn.number
+        self._turns.put(key, turn)
         return turn
 
-    def _new_turn(self) -> _Turn:
-        """Make room by shrinking an older turn: one that is still open may well have been abandoned."""
+    def _new_turn(self, event: SessionEvent) -> _Turn:
+        """Go on from the session's last turn, until a prompt shows that a person started this one."""
+        # Make room by shrinking an older turn: one that is still open may well have been abandoned.
         if len(self._newest) == _FULL_SIZED_TURNS:
             self._newest[0].shrink()
-        turn = _Turn(_Session(), TurnWatch(self._settings.sensitivity))
+        if last := self._ended.pop((event.scope, event.session), None):
+            turn = _Turn(last.whole, last.policy, verdict=last.policy.verdict())
+        else:
+            whole = TurnWatch(self._settings.sensitivity)
+            turn = _Turn(whole, self._policy(event, whole))
         self._newest.append(turn)
         return turn
+
+    def _policy(self, event: SessionEvent, whole: TurnWatch) -> Observing:
+        if self._settings.on_loop == "recover":
+            report = partial(self._report_recovery, event.scope, event.session)
+            return Recovering(whole, self._settings.language, report)
+        return Cancelling() if self._settings.on_loop == "cancel" else Observing()
 
     def _open_stream(self, turn: _Turn, key: tuple[str, int, str]) -> LoopDetector:
         if len(turn.streams) >= _MAX_OPEN_STREAMS:
@@ -198,19 +215,23 @@ class LoopWatch:
                 "loop-watch-probe", event.session, event.scope, type=name, ctxChars=session.ctx_chars
             )
 
-    def _caught(self, event: SessionEvent, turn: _Turn, stream: str, hit: LoopHit) -> Cancel | None:
+    def _caught(self, event: SessionEvent, turn: _Turn, stream: str, hit: LoopHit) -> None:
         if stream not in turn.reported:
             turn.reported.add(stream)
             self._report(event, turn, stream, hit, phase="stream")
-        return Cancel(reason=reason_of(hit)) if self._settings.on_loop == "cancel" else None
 
     def _check_whole(self, event: TurnStopping | TurnEnd, turn: _Turn) -> None:
-        if not turn.checked:
-            turn.checked, turn.number = True, event.turn
-            for stream, hit in turn.whole.finish().items():
-                self._report(
-                    event, turn, stream, hit, phase="turn", src="turn", repeat=stream in turn.reported
-                )
+        if turn.checked:
+            return
+        turn.checked, turn.number = True, event.turn
+        for stream, hit in turn.whole.finish().items():
+            self._report(event, turn, stream, hit, phase="turn", src="turn", repeat=stream in turn.reported)
+        if turn.whole.looping_turns and not turn.verdict:
+            turn.policy.turn_idled()
+
+    def _report_recovery(self, scope: str, session: str, action: str, stream: str) -> None:
+        turn = self._sessions.use((scope, session)).latest_turn
+        self._signals.emit("loop-recovery", session, scope, turn=turn, action=action, stream=stream)
 
     def _report(self, event: SessionEvent, turn: _Turn, stream: str, hit: LoopHit, **marks: object) -> None:
         self._signals.emit(

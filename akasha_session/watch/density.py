@@ -1,5 +1,6 @@
 """Formatting density: bold marks for each thousand characters, over a session's latest turns."""
 
+import re
 from bisect import bisect_right
 from collections import deque
 from typing import NamedTuple
@@ -10,6 +11,13 @@ THRESHOLDS = (15.0, 40.0, 120.0)
 WINDOW_TURNS = 10
 #: With fewer characters than this, a rate says little.
 MIN_CHARS = 2000
+
+# A fenced block, which the end of the text closes too, or a span within one line.
+_CODE = re.compile(
+    r"^[ \t>]*+(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)(?s:.*?)(?:^[ \t>]*+(?P=fence)|\Z)"
+    r"|(?<!`)(?P<ticks>`{1,3})(?!`).+?(?<!`)(?P=ticks)(?!`)",
+    re.M,
+)
 
 
 class Density(NamedTuple):
@@ -23,8 +31,9 @@ class Density(NamedTuple):
 
 
 def count_formatting(text: str) -> tuple[int, int]:
-    """Count a text's characters and its non-overlapping `**`."""
-    return len(text), text.count("**")
+    """Count a text's characters and its non-overlapping `**`, but for those in code."""
+    prose = _CODE.sub(" ", text) if "**" in text else ""
+    return len(text), prose.count("**")
 
 
 def tier_of(rate: float, thresholds: tuple[float, ...] = THRESHOLDS) -> str:

@@ -5,10 +5,8 @@ from typing import Literal, NamedTuple, get_args
 from akasha_session.errors import InvalidInput
 from akasha_session.watch import circling, loop_rules, wording
 from akasha_session.watch.hits import EXCERPT_CHARS, HitType, LoopHit, Sensitivity, patience
-from akasha_session.watch.novelty import Novelty
 from akasha_session.watch.repeats import Repeat, counted_repeat, exact_repeat, typical_period
-from akasha_session.watch.turn_messages import TurnMessages
-from akasha_session.watch.window import Window
+from akasha_session.watch.window import Novelty, TurnMessages, Window
 
 __all__ = ["LoopDetector", "LoopHit", "Sensitivity", "Stream"]
 

@@ -1,103 +1,161 @@
-"""Notice when tool calls cycle and their results show no progress."""
+"""Notice when tool calls stop making progress.
 
-import json
+Each call gets a waste, from 1 for a plain repeat down to -1 for a result not seen before. The measure is
+their running sum, held between 0 and a limit, and a loop is where it reaches that limit.
+"""
+
 from collections import deque
-from collections.abc import Mapping
 from itertools import takewhile
+from typing import NamedTuple
 
 from akasha_session.watch.hits import EXCERPT_CHARS, LoopHit, Sensitivity, patience
-from akasha_session.watch.tool_steps import Step, describe_step, essential_arguments
+from akasha_session.watch.tool_steps import Arguments, Step, as_text, call_key
+
+#: This many equal calls in a row reach the limit. The first of them is news.
+_ROUNDS = 5
+
+_NEWS = -1.0
+_WORK = -0.5
+_EMPTY_SEARCH = 0.125
+_HALF_REPEAT = 0.5
+_SAME_SETBACK = 0.75
+_REPEAT = 1.0
+#: The factor where repeating is often meant: waiting, pressing a key, timing a command.
+_OFTEN_MEANT = 0.45
 
 _HISTORY = 200
-# Rounds that make a loop, by the number of calls in a round; longer cycles need the fewest.
-_ROUNDS = {1: 5, 2: 4, 3: 4}
-_FEWEST_ROUNDS = 3
-# Where repeating is often meant: waiting, pressing a key, timing a command, trying other arguments.
-_PATIENT_ROUNDS = 10
+#: After this many calls, a model may well need to read a thing a second time.
+_FORGETTING = 8
+_MAX_WORDS = 1024
+
+
+class _Past(NamedTuple):
+    """What is kept of a step."""
+
+    number: int
+    call: int
+    result: int
+    outcome: int
+    recurs: bool
+    waits: bool
 
 
 class ToolLoopDetector:
     """Watches one sequence of tool calls, in constant memory, and reports each loop once."""
 
     def __init__(self, *, sensitivity: Sensitivity = "normal") -> None:
-        self._patience = patience(sensitivity)
-        self._steps: deque[Step] = deque(maxlen=_HISTORY)
-        #: The calls so far, and those of them that made no progress.
-        self.count = self.idle = 0
-        self._attempt: int | None = None
-        self._batch: set[int] = set()
-        self._since_progress = 0
+        self._limit = round(_ROUNDS * patience(sensitivity)) - 1
+        #: The number of calls so far, and the sum of all waste above 0.
+        self.count, self.wasted = 0, 0.0
+        #: True from a hit until progress has halved the measure.
         self.is_looping = False
+        self._level = 0.0
+        #: The number of calls when the measure last fell.
+        self.progress_at = 0
+        self._stalled_at = 0  # and when it was last 0, or a loop ended
+        self._history: deque[_Past] = deque(maxlen=_HISTORY)  # newest first
+        self._words: set[bytes] = set()
+        self._last_words: set[bytes] = set()
+        self._last_tool = ""
+        self._attempt: int | None = None
+        self._allowance = _REPEAT
 
     def feed(
         self,
         name: str,
-        arguments: str | Mapping[str, object],
+        arguments: Arguments,
         result: object,
         is_error: bool = False,
         *,
         media: str = "",
         attempt: int | None = None,
     ) -> LoopHit | None:
-        """Take a finished call, its arguments as JSON text or a mapping, and return a hit if calls loop."""
-        step = describe_step(name, arguments, str(result), failed=bool(is_error), media=media)
-        self.count += 1
-        if attempt is None or attempt != self._attempt:
-            self._attempt, self._batch = attempt, set()
-        if step.kind in self._batch:
-            return None
-        self._batch.add(step.kind)
-        known = any(step.kind == earlier.kind for earlier in self._steps)
-        self._steps.append(step)
-        if not known and not step.bookkeeping:
-            self._since_progress, self.is_looping = 0, False
-            return None
-        self._since_progress += 1
-        self.idle += 1
-        if self.is_looping or not known or not (cycle := self._cycle()):
-            return None
-        self.is_looping = True
-        length, period = cycle
-        context = f"{name} {_as_text(arguments)}"
-        return LoopHit("tool", context[:EXCERPT_CHARS], self.count - length, period, context)
+        """Take a finished call, its arguments as JSON text or a mapping, and return a hit if calls loop.
 
-    def repeats(self, name: str, arguments: str | Mapping[str, object]) -> bool:
-        """Tell whether this call has been made, in vain, since the last progress."""
-        call = hash((name, essential_arguments(arguments)))
-        return any(step.call == call for step in list(self._steps)[-self._since_progress :])
+        `media` is a digest of what it gave besides text. Calls with the same `attempt` were made in one
+        reply, and together waste no more than one call can.
+        """
+        if attempt is None or attempt != self._attempt:
+            self._attempt, self._allowance = attempt, _REPEAT
+        step, number = Step(name, arguments, str(result), bool(is_error), media), self.count
+        alike = [past for past in self._history if past.outcome == step.outcome]
+        before = next((past for past in alike if past.call == step.call), None)
+        waits = bool(alike) and step.waits
+        if before:
+            waste = self._waste_of_repeat(step, before, waits)
+        elif step.is_bookkeeping:
+            waste = 0
+        else:
+            waste = self._waste_of_variant(step) * (_OFTEN_MEANT if waits else 1) if alike else _NEWS
+        self._remember(name, step, _Past(number, step.call, step.result, step.outcome, bool(before), waits))
+        if not self._reaches_limit(waste):
+            return None
+        context, period = f"{name} {as_text(arguments)}", number - (before or alike[0]).number
+        return LoopHit("tool", context[:EXCERPT_CHARS], self._onset(), period, context)
+
+    def repeats(self, name: str, arguments: Arguments) -> bool:
+        """Tell whether a call has been made since the last progress, and is not one that waits."""
+        call = call_key(name, arguments)
+        in_vain = takewhile(lambda past: past.number >= self.progress_at, self._history)
+        return any(past.call == call and not past.waits for past in in_vain)
 
     def is_stuck_on(self, name: str) -> bool:
-        return self._steps[-1].tool == name
+        """Tell whether the latest call used this tool, and made no progress."""
+        return self._last_tool == name and self.progress_at < self.count
 
-    def _cycle(self) -> tuple[int, int] | None:
-        """Return the number of calls in the loop that the last call completes, and in one round of it."""
-        steps = list(reversed(self._steps))
-        last, idle = steps[0], steps[: self._since_progress]
-        ages = [age for age, step in enumerate(steps) if step.kind == last.kind]
-        # The first round was still news.
-        del ages[sum(age < len(idle) for age in ages) + 1 :]
-        if len(ages) < 2:
-            return None
-        period = ages[1]
-        rounds = [steps[age] for age in ages]
-        often_meant = (
-            any(step.waits for step in idle)
-            or all(step.silent for step in idle)
-            or any(step.action != last.action for step in rounds)
-            or (not last.failed and any(step.result != last.result for step in rounds))
-        )
-        needed = _PATIENT_ROUNDS if often_meant else _ROUNDS.get(period, _FEWEST_ROUNDS)
-        if len(rounds) < max(_FEWEST_ROUNDS, round(self._patience * needed)):
-            return None
-        # One check that recurs while many earlier calls are made once more is a review, not a cycle.
-        members = {step.kind for step in idle if not step.bookkeeping}
-        if len(idle) < (_FEWEST_ROUNDS - 1) * len(members):
-            return None
-        first_round = takewhile(lambda step: step.kind in members, steps[len(idle) :])
-        return len(idle) + len({step.kind for step in first_round}), period
+    def _waste_of_variant(self, step: Step) -> float:
+        """Weigh a new call that gave an old result."""
+        is_novel = not step.words <= self._words
+        if step.found_nothing:
+            return _EMPTY_SEARCH if is_novel else _HALF_REPEAT
+        if step.is_setback:
+            return _SAME_SETBACK if is_novel else _REPEAT
+        if step.is_answer:
+            return _HALF_REPEAT
+        # Every write is acknowledged alike, so here only the call can show whether anything new was done.
+        resembles = 3 * len(step.words & self._last_words) >= 2 * len(step.words)
+        return _REPEAT if step.is_phrase and resembles and not is_novel else _WORK
 
+    def _waste_of_repeat(self, step: Step, before: _Past, waits: bool) -> float:
+        """Weigh a call that was made `before`, with the same result."""
+        age = self.count - before.number
+        if age > _FORGETTING and not (before.recurs or step.is_setback):
+            return _WORK
+        if waits and age > 1 and step.is_silent:
+            return 0  # the pause between two looks
+        # A check that passes again after each piece of work only cancels that work out.
+        is_recheck = before.number + 1 < self.progress_at and not step.is_setback
+        waste = _HALF_REPEAT if is_recheck else _REPEAT
+        is_timed = not step.failed and step.result != before.result
+        is_meant = waits or self._history[0].waits or is_timed or (age == 1 and step.is_silent)
+        return waste * _OFTEN_MEANT if is_meant else waste
 
-def _as_text(arguments: str | Mapping[str, object]) -> str:
-    if isinstance(arguments, str):
-        return arguments
-    return json.dumps(dict(arguments), ensure_ascii=False, default=repr, skipkeys=True)
+    def _remember(self, name: str, step: Step, past: _Past) -> None:
+        self.count += 1
+        self._history.appendleft(past)
+        if len(self._words) > _MAX_WORDS:
+            self._words.clear()
+        self._words |= step.words
+        self._last_tool, self._last_words = name, step.words
+
+    def _reaches_limit(self, waste: float) -> bool:
+        if waste < 0:
+            self.progress_at = self.count
+        else:
+            waste = min(waste, self._allowance)
+            self._allowance -= waste
+            self.wasted += waste
+        self._level = min(max(self._level + waste, 0), self._limit)
+        was_looping = self.is_looping
+        self.is_looping = self._level > self._limit / 2 if was_looping else self._level == self._limit
+        if not self._level or (was_looping and not self.is_looping):
+            self._stalled_at = self.count
+        return self.is_looping and not was_looping
+
+    def _onset(self) -> int:
+        """Find the loop's first call. Its first round still counted as progress."""
+        outcomes = {past.outcome for past in self._history if past.number >= self._stalled_at}
+        calls = {past.call for past in self._history if past.recurs}
+        earlier = (past for past in self._history if past.number < self._stalled_at)
+        first_round = takewhile(lambda past: past.outcome in outcomes or past.call in calls, earlier)
+        return min((past.number for past in first_round), default=self._stalled_at)

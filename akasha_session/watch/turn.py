@@ -1,28 +1,54 @@
-"""Look for loops across the messages and tool calls of one turn."""
+"""Look for loops across the messages and tool calls of a turn, and across turns that no person started."""
 
-from akasha_session.watch.hits import LoopHit, Sensitivity
+from collections import deque
+from itertools import pairwise
+
+from akasha_session.watch import wording
+from akasha_session.watch.hits import EXCERPT_CHARS, LoopHit, Sensitivity, patience
 from akasha_session.watch.loops import LoopDetector, Stream
 from akasha_session.watch.tool_loops import ToolLoopDetector
 
 _MAX_OPEN_CALLS = 256
+_IDLE_TURNS = 4
+_KEPT_REPLIES = 8
+_REPLY_CHARS = 4000
+#: A reply says nothing new if earlier ones have this share of its pairs of words.
+_SAID_BEFORE = 0.8
 
 
 class TurnWatch:
-    """Check each message as it comes, so that memory stays bounded and the turn's end has little to do."""
+    """Check each message as it comes, so that memory stays bounded and a turn's end has little to do.
+
+    One watch can follow a session: call `finish` after each turn, and `add_prompt` when a person speaks.
+    """
 
     def __init__(self, sensitivity: Sensitivity = "normal") -> None:
         self._sensitivity: Sensitivity = sensitivity
+        self._idle_limit = round(_IDLE_TURNS * patience(sensitivity))
         self._detectors: dict[Stream, LoopDetector] = {}
         self._hits: dict[Stream, LoopHit] = {}
-        self.calls = ToolLoopDetector(sensitivity=sensitivity)
         #: Counts the model's replies. The calls of one reply are made before it has seen any result.
         self.attempt = 0
         self._hears_replies = False
         self._open_calls: dict[str, tuple[str, str, int]] = {}
+        self._reply = ""
+        self.add_prompt()
+
+    @property
+    def looping_turns(self) -> int:
+        """Count the turns that did nothing new and said the same, from that which made them a loop."""
+        return max(0, self._idle_turns - self._idle_limit + 1)
+
+    def add_prompt(self) -> None:
+        """Start afresh: what a person asks for again is not the model's loop."""
+        self.calls = ToolLoopDetector(sensitivity=self._sensitivity)
+        self._replies: deque[str] = deque(maxlen=_KEPT_REPLIES)
+        self._idle_turns = self._calls_before_turn = 0
 
     def add_message(self, text: str, reasoning: str) -> None:
         self.attempt += 1
         self._hears_replies = True
+        self._reply = text[:_REPLY_CHARS] or self._reply
         streams: dict[Stream, str] = {"reasoning": reasoning, "text": text}
         for stream, output in streams.items():
             if not output:
@@ -33,6 +59,7 @@ class TurnWatch:
                 self._hits[stream] = hit
 
     def add_call(self, call_id: str, name: str, arguments: str) -> None:
+        # Where a host reports no replies, the calls that are open together came from one.
         if not (self._hears_replies or self._open_calls):
             self.attempt += 1
         if len(self._open_calls) >= _MAX_OPEN_CALLS:
@@ -54,8 +81,34 @@ class TurnWatch:
             detector.shrink()
 
     def finish(self) -> dict[Stream, LoopHit]:
-        """Give the first loop of each stream that had one."""
-        for stream, detector in self._detectors.items():
+        """End the turn, and give the first loop of each stream that had one."""
+        hits, detectors = self._hits, self._detectors
+        self._hits, self._detectors, self._open_calls = {}, {}, {}
+        for stream, detector in detectors.items():
             if hit := detector.finish():
-                self._hits[stream] = hit
-        return self._hits
+                hits[stream] = hit
+        if hit := self._check_reply():
+            hits.setdefault("text", hit)
+        return hits
+
+    def _check_reply(self) -> LoopHit | None:
+        reply, self._reply = self._reply, ""
+        made_progress = self.calls.progress_at > self._calls_before_turn
+        self._calls_before_turn = self.calls.count
+        is_idle = bool(reply) and not made_progress and self._was_said(reply)
+        self._idle_turns = self._idle_turns + 1 if is_idle else 0
+        is_exact = reply in self._replies
+        self._replies.append(reply)
+        if self._idle_turns != self._idle_limit:
+            return None
+        return LoopHit("exact" if is_exact else "variant", reply[:EXCERPT_CHARS], 0, len(reply), reply)
+
+    def _was_said(self, reply: str) -> bool:
+        if not self._replies:
+            return False
+        pairs, said = _word_pairs(reply), set().union(*map(_word_pairs, self._replies))
+        return len(pairs & said) >= _SAID_BEFORE * len(pairs)
+
+
+def _word_pairs(text: str) -> set[tuple[bytes, bytes]]:
+    return set(pairwise([b"", *wording.words(text), b""]))

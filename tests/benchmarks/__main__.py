@@ -13,6 +13,7 @@ sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 import bench_commands
 import bench_hooks
 import bench_index
+import bench_loops
 import bench_page
 import bench_search
 import bench_tail
@@ -27,6 +28,7 @@ def benchmarks(scratch, home, large_home, agentsview):
         "first-index": lambda: bench_index.first_index(scratch, home, large_home, agentsview),
         "one-new-turn": lambda: bench_index.one_new_turn(scratch, home),
         "hooks": lambda: bench_hooks.hook_costs(scratch, home),
+        "tool-calls": bench_loops.tool_call_costs,
         "event-loop": lambda: bench_hooks.event_loop_lag(scratch, home),
         "search": lambda: bench_search.measure(*searched),
         "commands": lambda: bench_commands.measure(scratch / "usual", home),

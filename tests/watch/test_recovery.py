@@ -93,7 +93,7 @@ def test_a_batch_is_one_attempt_and_is_refused_as_one(host):
     assert answers == [[], [], []] and actions(host) == []
     while not (answer := batch(host, calls)):
         pass
-    assert answer and actions(host) == ["notice", "refuse"]
+    assert len(answer) == 12 and actions(host) == ["notice", "refuse"]
 
 
 def test_pictures_that_differ_are_progress(host):
@@ -112,3 +112,41 @@ def test_overlapping_runs_are_watched_and_told_apart(host):
     assert "no progress" not in host.akasha.reminder("stub", run="busy")
     assert "no progress" in host.akasha.reminder("stub", run="stuck")
     assert "no progress" not in host.akasha.reminder("stub", run="stuck")
+
+
+PLAN = "I have read the plan, and will now go on to compare the two schemas."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [lambda n: PLAN, lambda n: "Waiting.", lambda n: f"Round {n}: {PLAN}", lambda n: PLAN[n % 2 * 26 :]],
+)
+def test_turns_that_nobody_started_are_told_twice_and_then_stopped(host, reply):
+    host.turn("Migrate it.", reply(0))
+    for n in range(1, 11):
+        if not host.stops:
+            host.turn("", reply(n))
+    assert actions(host) == ["notice", "notice", "stop"] and "same reply" in host.stops[0]
+    assert sum("nothing new" in reminder for reminder in host.reminders) == 2
+    assert len(host.observed("loop-watch")) == 1
+    assert host.turn("Try again.", PLAN) == PLAN
+
+
+def test_the_same_reply_is_no_loop_if_a_person_asked_or_work_was_done(host):
+    for _ in range(12):
+        host.turn("Again.", PLAN, tools=[RED])
+    for n in range(12):
+        host.turn("", PLAN, tools=[("read", {"path": f"{n}.sql"}, f"table {n}")])
+    assert not host.observed("loop-watch")
+
+
+def test_a_tool_loop_is_followed_across_turns_that_nobody_started(host):
+    for word in ["one", "two", "three", "four", "five", "six"]:
+        host.turn("", f"That was try {word}.", tools=[RED])
+    assert actions(host) == ["notice", "refuse"]
+
+
+def test_cancel_stops_the_next_idle_turn():
+    with StubHost(on_loop="cancel") as host:
+        replies = [host.turn("", PLAN) for _ in range(7)]
+    assert [reply == PLAN for reply in replies] == [True] * 5 + [False, True]

@@ -1,4 +1,5 @@
 import json
+from itertools import permutations
 
 import pytest
 import zstandard
@@ -48,6 +49,13 @@ LOOPS = {
         lambda n: [call("web_search", "1. Tide tables for the coast 2. Why tides turn", query=f"tide {n}")],
     ),
     "endless wait": [call("status", "queued", job=7)] * 10,
+    "ever new edits": rounds(10, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED])[1:],
+    "variants in no order": [call("bash", "bad flag", error=True, command=f"tar -{n}") for n in "abacbcab"],
+    "reworded command": [
+        call("bash", "", command=f"find . -name junk {' '.join(flags)}")
+        for flags in permutations(["-depth", "-delete", "-print0"])
+    ],
+    "empty searches": rounds(40, lambda n: [call("recall", "No matches.", query=f"boiler {n}")]),
     "broken JSON": [("read", '{"path": ', "invalid arguments", True)] * 5,
 }
 HEALTHY = {
@@ -63,7 +71,10 @@ HEALTHY = {
         lambda n: [call("search", "No files found. Try a wider pattern or another folder.", query=f"q{n}")],
     ),
     "paging": rounds(300, lambda n: [call("read", f"row {n}", path="a.csv", offset=n)]),
-    "fix and test": rounds(30, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED]),
+    "a hard fix": rounds(6, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED]),
+    "edit and lint": rounds(40, lambda n: [call("edit", old=f"a{n}"), call("lint", "0 errors")]),
+    "edits of one file": rounds(40, lambda n: [call("edit", "a.py has been updated.", old=f"x = f{n}()")]),
+    "filling a grid": rounds(100, lambda n: [call("set", row=n // 10, column=n % 10)]),
     "numbered files": rounds(30, lambda n: [call("bash", "", command=f"mkdir part{n}")]),
     "fruitless searches": rounds(30, lambda n: [call("grep", "No matches", error=True, pattern=f"p{n}")]),
     "key presses": [call("press", key="Tab")] * 8,
@@ -89,6 +100,16 @@ def test_work_that_repeats_is_left_alone(shape):
 def test_a_second_loop_is_reported_after_progress():
     found = hits([SEARCH] * 9 + OPENING + [RED, SEARCH] * 9)
     assert [(hit.onset, hit.period) for hit in found] == [(0, 1), (11, 2)]
+
+
+def test_equal_failures_are_reported_at_the_fifth_even_if_another_call_failed_so_first():
+    other = call("bash", "1 failed", error=True, command="make check")
+    assert not hits([other, *[RED] * 3]) and hits([other, *[RED] * 5])
+
+
+def test_one_new_result_does_not_excuse_wandering():
+    reads = [call("read", f"text {n}", path=f"{n}.py") for n in range(9)]
+    assert hits(rounds(4, lambda n: [SEARCH, RED, reads[0], reads[n + 1]]))
 
 
 def test_arguments_compare_alike_as_text_or_mapping_in_any_order():
@@ -139,3 +160,16 @@ def test_data_set():
     for row in rows:
         calls = [(c["name"], c["arguments"], c["result"], c["is_error"]) for c in row["calls"]]
         assert bool(hits(calls)) == (row["label"] == "loop"), row["id"]
+
+
+@needs_datasets
+def test_real_runs():
+    runs = []
+    for path in (SHARED / "data" / "trajectories").glob("*.zst"):
+        with zstandard.open(path, "rt", encoding="utf-8") as lines:
+            runs += map(json.loads, lines)
+    alarms = {True: [], False: [], None: []}
+    for run in runs:
+        steps = [(step["tool"], step["arguments"], step["result"], step["error"]) for step in run["steps"]]
+        alarms[run["loop"]].append(bool(hits(steps)))
+    assert sum(alarms[True]) >= 0.75 * len(alarms[True]) and sum(alarms[False]) <= 0.01 * len(alarms[False])
