@@ -1,14 +1,16 @@
-"""What the adapters share: their arguments, and how a run finds its session."""
+"""What the adapters share: their arguments, how a run finds its session, and what it records."""
 
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from attrs import Factory, define
 
 from akasha_session.errors import InvalidInput
-from akasha_session.hosts.conversation import Conversation, Run
+from akasha_session.hosts.conversation import Arguments, Conversation, Run
 from akasha_session.names import Name, name_of
 from akasha_session.runtime import Akasha
 
@@ -17,8 +19,8 @@ T = TypeVar("T")
 #: A name, or a function that finds one in a run's context.
 NameSource: TypeAlias = "Name | Callable[[Any], Name | None] | None"
 
-#: The run whose tool is running. A run that begins meanwhile is a subagent's, on whichever framework.
-calling_run: ContextVar[Run | None] = ContextVar("akasha_calling_run", default=None)
+#: Gives the run whose tool is running. One that begins meanwhile is a subagent's, on whichever framework.
+calling_run: ContextVar[Callable[[], Run | None]] = ContextVar("akasha_calling_run", default=lambda: None)
 
 _default_akasha = functools.cache(Akasha)
 _starting = threading.Lock()
@@ -52,7 +54,7 @@ class Adapter:
             conversation = self.akasha.session(scope=None)
             self.akasha.signals.report_failure(type(self).__name__, error, conversation.id)
             return conversation
-        caller = calling_run.get()
+        caller = calling_run.get()()
         if not (caller and caller.is_open and caller.conversation.akasha is self.akasha):
             return conversation
         parent = caller.conversation
@@ -60,6 +62,48 @@ class Adapter:
             conversation.is_subagent = True  # of a parent that it may not see
             return conversation
         return parent.subagent(None if conversation.id == parent.id else conversation.id)
+
+
+class Outcome(NamedTuple):
+    """A tool's result."""
+
+    text: str
+    is_error: bool = False
+    media: object = None
+
+
+@define
+class NewInput:
+    """What has joined a history since the model last spoke."""
+
+    prompts: list[str] = Factory(list)
+    results: dict[str, Outcome] = Factory(dict)  # by the call's id
+
+    def as_sent(self, sent: "NewInput") -> "NewInput":
+        """Give this input as the app's filters left it in a request, less whatever they added."""
+        candidates, prompts = list(sent.prompts), []
+        for prompt in self.prompts:
+            if any(prompt in text for text in sent.prompts):
+                prompts.append(prompt)
+            elif edited := [text for text in candidates if text not in self.prompts]:
+                words = set(prompt.split())
+                prompts.append(max(edited, key=lambda text: _likeness(words, set(text.split()))))
+                candidates.remove(prompts[-1])
+        results = {id: sent.results.get(id, Outcome("", kept.is_error)) for id, kept in self.results.items()}
+        return NewInput(prompts, results)
+
+    def record(self, run: Run, calls: Mapping[str, tuple[str, Arguments]]) -> None:
+        """Record the results, each with its call if that was not recorded as it ran, and then the prompts."""
+        for call_id, (text, is_error, media) in self.results.items():
+            if call_id in calls and run.lacks_result(call_id):
+                run.tool_call(call_id, *calls[call_id])
+            run.tool_result(call_id, text, is_error=is_error, media=media)
+        for prompt in self.prompts:
+            run.prompt(prompt)
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    return len(one & other) / (len(one | other) or 1)
 
 
 @contextmanager

@@ -31,7 +31,7 @@ A = TypeVar("A", bound=Arguments)
 TOOL_PREFIX = "akasha_"
 SEARCH_TOOL = f"{TOOL_PREFIX}search"
 UNAVAILABLE = "Memory is unavailable right now."
-_UNFINISHED = "The run ended before this call returned."
+_UNFINISHED = "The run ended, or paused, before this call had a result."
 _MAX_UNANSWERED = 1024
 _MAX_WAITING_REMINDERS = 8
 _MAX_RETRIES = 5  # of one request, whatever a plugin asks
@@ -143,7 +143,6 @@ class Run:
         self._ids: dict[str, Any] = {"session": conversation.id, "scope": conversation.scope, "run": self.id}
         self._state = conversation._state()
         self._number, self._step, self._retries = next(self._state.turns), 0, 0
-        self._heard: set[int] = set()
         self._open_calls: dict[str, str | None] = {}  # each with its refusal
         # For the next request, until the model has answered one that carried them:
         self._reminders: list[str] = []
@@ -177,13 +176,9 @@ class Run:
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         await self.end_async(error)
 
-    def prompt(self, text: str, *, id: str = "") -> None:
-        """Record what a person said, unless this turn, or a failed one before it, has.
-
-        An `id` tells apart messages of one turn that have the same words.
-        """
-        is_new_here = self._is_new_here("prompt", text, id)
-        if text and is_new_here and self._is_unanswered_news("prompt", text):
+    def prompt(self, text: str) -> None:
+        """Record what a person said, unless the model has yet to answer those very words."""
+        if text and self._is_unanswered_news("prompt", text):
             self._hook.akasha_user_message(event=events.UserMessage(**self._ids, text=text))
 
     def compacted(self, summary: str = "", *, kept: int = 0, id: object = None) -> None:
@@ -272,7 +267,7 @@ class Run:
     ) -> bool:
         """Record the model's reply, if `accepts` does. Cached tokens are no part of `input_tokens`."""
         if accepted := self.accepts(text, reasoning):
-            self._state.unanswered.clear()
+            self._state.unanswered.clear()  # some providers give every call the same id
             message = events.AssistantMessage(
                 **self._ids,
                 text=text,
@@ -321,8 +316,8 @@ class Run:
     def tool_result(self, call_id: str, text: str, *, is_error: bool = False, media: object = None) -> None:
         """Record the result of a call that awaits one. `media` is what it gave besides text."""
         if call_id in self._open_calls:
-            is_error |= self._open_calls.pop(call_id) is not None
-            self._is_new_here("result", call_id)
+            refusal = self._open_calls.pop(call_id)
+            is_error |= refusal is not None and refusal in text
             self._is_unanswered_news("result", call_id)
             digest = blake2b(ascii(media).encode(), digest_size=16).hexdigest() if media else ""
             result = events.ToolResult(
@@ -332,8 +327,7 @@ class Run:
 
     def lacks_result(self, call_id: str) -> bool:
         """Tell whether a result that the history ends with has yet to be recorded."""
-        key = hash(("result", call_id))
-        return call_id in self._open_calls or not (key in self._heard or key in self._state.unanswered)
+        return call_id in self._open_calls or hash(("result", call_id)) not in self._state.unanswered
 
     def answer(self, name: str, arguments: Arguments) -> str:
         """Run one of the memory tools within this session's scope. This may block for two seconds."""
@@ -401,11 +395,6 @@ class Run:
             elif cancel.note not in self._advice:
                 self._advice.append(cancel.note)
 
-    def _is_new_here(self, *content: str) -> bool:
-        is_new = hash(content) not in self._heard
-        self._heard.add(hash(content))
-        return is_new
-
     def _is_unanswered_news(self, *content: str) -> bool:
         unanswered = self._state.unanswered
         is_news = hash(content) not in unanswered
@@ -419,8 +408,8 @@ class Run:
             self._hook.akasha_stream_end(event=events.StreamEnd(**self._ids, attempt=self.id))
 
 
-def memory_tools(akasha: Akasha) -> list[Tool]:
-    """Give the tools under the names that a harness's model calls them by."""
+def memory_tools(akasha: Akasha | None) -> list[Tool]:
+    """Give the tools under the names that a harness's model calls them by: with None, the default set."""
     return [tool._replace(name=TOOL_PREFIX + tool.name) for tool in TOOLS]
 
 
@@ -428,10 +417,10 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-async def off_the_loop(function: Callable[[], T]) -> T:
+def off_the_loop(function: Callable[[], T]) -> asyncio.Future[T]:
     """Call a function on a thread. It runs to its end even if the caller is, or has been, cancelled."""
     future = asyncio.get_running_loop().run_in_executor(None, copy_context().run, function)
-    return await asyncio.shield(future)
+    return asyncio.shield(future)
 
 
 def _spelled(option: str, name: object) -> str:

@@ -1,150 +1,186 @@
-"""LangChain: `create_agent(..., middleware=[AkashaMiddleware()])`."""
+"""LangChain: `create_agent(..., middleware=[AkashaMiddleware()])`, or the same object in a `StateGraph`."""
 
-import json
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextvars import ContextVar
-from itertools import takewhile
-from typing import Any, TypeVar
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar, cast
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
-from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
-from langchain_core.tools import StructuredTool
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
+from langgraph.prebuilt import ToolNode
 from langgraph.runtime import get_runtime
 
-from akasha_session.hosts.bar_trail import Landmark
-from akasha_session.hosts.identity import NameSource
-from akasha_session.hosts.langchain_callbacks import TokenWatch, is_summary, running_graph, token_watch, words
-from akasha_session.hosts.link import Link, setting
-from akasha_session.hosts.turn import SEARCH_TOOL, TOOL_PREFIX, UNAVAILABLE, LoopCancelled, Turn
+from akasha_session.errors import LoopCancelled
+from akasha_session.hosts.adapter import Adapter, NameSource, calling_run
+from akasha_session.hosts.conversation import SEARCH_TOOL, UNAVAILABLE, Guard, memory_tools
+from akasha_session.hosts.langchain_callbacks import CallRefused, running_node
+from akasha_session.hosts.langchain_messages import MESSAGES, messages_in
+from akasha_session.hosts.langchain_recorder import GraphRecorder
 from akasha_session.runtime import Akasha
-from akasha_session.tools import TOOLS
+from akasha_session.tools import Tool
 
 __all__ = ["AkashaMiddleware", "LoopCancelled"]
 
 T = TypeVar("T")
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
+Messages = list[Any]
 
-#: The turn whose tool is running.
-_current: ContextVar[Turn | None] = ContextVar("akasha_turn", default=None)
-
-
-def _tool(name: str, description: str, parameters: Any) -> StructuredTool:
-    def answer(**arguments: Any) -> str:  # LangChain moves this off the event loop
-        return turn.answer(name, arguments) if (turn := _current.get()) else UNAVAILABLE
-
-    return StructuredTool(
-        name=TOOL_PREFIX + name, description=description, args_schema=parameters, func=answer
-    )
+_beginning = threading.Lock()  # tools run on several threads
 
 
-class AkashaMiddleware(AgentMiddleware[Any, Any]):
-    """Remember an agent's runs, watch them for loops, and give the model the bar and the memory tools.
+class AkashaMiddleware(Adapter, AgentMiddleware[Any, Any]):
+    """Remember an agent's runs, watch them for loops, and give the model the bar, reminders and tools.
 
     `scope` and `session_id` are values, or functions of the `Runtime`. The session defaults to the
     run's `thread_id`, else a new one; with no scope, it sees only itself.
     """
 
-    tools = tuple(_tool(tool.name, tool.description, tool.parameters) for tool in TOOLS)
-
     def __init__(
         self, akasha: Akasha | None = None, *, scope: NameSource = None, session_id: NameSource = None
     ) -> None:
-        self._link = Link(type(self).__name__, akasha, scope, session_id)
-        self.akasha = self._link.akasha
+        super().__init__(akasha, scope=scope, session_id=session_id)
+        self.tools = [self._tool(tool) for tool in memory_tools(self.akasha)]
+
+    def wrap_model(self, model: Runnable[LanguageModelInput, T]) -> Runnable[LanguageModelInput, T]:
+        """Give a model for the nodes of a `StateGraph` to call. Bind its tools first."""
+        can_search = SEARCH_TOOL in str(getattr(model, "kwargs", ""))
+
+        def ask(input: LanguageModelInput, config: RunnableConfig) -> T:
+            return self._ask(_as_messages(input), lambda sent: model.invoke(sent, config), can_search)
+
+        async def ask_async(input: LanguageModelInput, config: RunnableConfig) -> T:
+            return await self._ask_async(
+                _as_messages(input), lambda sent: model.ainvoke(sent, config), can_search
+            )
+
+        return RunnableLambda(ask, ask_async, name="akasha")
+
+    def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]] = (), **options: Any) -> ToolNode:
+        """Give a `ToolNode` for a `StateGraph`, with these tools and the memory tools."""
+        own = [tool for tool in self.tools if not any(tool is given for given in tools)]
+        wrappers: dict[str, Any] = {
+            "wrap_tool_call": self.wrap_tool_call,
+            "awrap_tool_call": self.awrap_tool_call,
+        }
+        return ToolNode([*tools, *own], **wrappers | options)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
-        if not (turn := self._turn()):
-            return handler(request)
-        with setting(token_watch, TokenWatch(turn)):
-            return _heard_response(turn, handler(_prepared(turn, request)))
+        def send(messages: Messages) -> Response:
+            return handler(request.override(messages=messages))
+
+        return self._ask(request.messages, send, _can_search(request), _is_last(handler))
 
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response:
-        if not (turn := self._turn()):
-            return await handler(request)
-        with setting(token_watch, TokenWatch(turn)):
-            return _heard_response(turn, await handler(_prepared(turn, request)))
+        def send(messages: Messages) -> Awaitable[Response]:
+            return handler(request.override(messages=messages))
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], T]) -> T:
-        with setting(_current, turn := self._turn()):
-            return _heard_outcome(turn, handler(request))
+        return await self._ask_async(request.messages, send, _can_search(request), _is_last(handler))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], T]
+    ) -> T | ToolMessage:
+        if not (recorder := self._recorder()):
+            return handler(request)
+        try:
+            with recorder.tool_use(request.state, request.tool_call["id"]):
+                return handler(request)
+        except CallRefused as refusal:
+            return _refused(request, refusal)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[T]]
-    ) -> T:
-        with setting(_current, turn := self._turn()):
-            return _heard_outcome(turn, await handler(request))
-
-    def _turn(self) -> Turn | None:
-        """Give the running graph's turn, which its first request or, on resuming, tool call begins."""
+    ) -> T | ToolMessage:
+        if not (recorder := self._recorder()):
+            return await handler(request)
         try:
-            graph = running_graph()
-            if self not in graph.turns:
-                turn = self._link.turn(get_runtime(), _thread_id, within=_current.get())
-                if graph.turns.setdefault(self, turn) is turn:  # tools run on several threads
-                    turn.start()
-            return graph.turns[self]
-        except Exception as error:
-            self.akasha.signals.report_failure(self.name, error)
-            return None
+            with recorder.tool_use(request.state, request.tool_call["id"]):
+                return await handler(request)
+        except CallRefused as refusal:
+            return _refused(request, refusal)
+
+    def _ask(
+        self, messages: Messages, send: Callable[[Messages], T], can_search: bool, is_last: bool = True
+    ) -> T:
+        if not (recorder := self._recorder()):
+            return send(messages)
+        recorder.prepare(running_node()[0].state, messages, is_last=is_last)
+        with recorder.stopping():
+            while True:
+                noted = recorder.run.request(messages, MESSAGES, can_search=can_search)
+                with recorder.attempt() as attempt:
+                    attempt.replies = _replies(response := send(noted))
+                if attempt.is_accepted:
+                    return response
+
+    async def _ask_async(
+        self,
+        messages: Messages,
+        send: Callable[[Messages], Awaitable[T]],
+        can_search: bool,
+        is_last: bool = True,
+    ) -> T:
+        if not (recorder := self._recorder()):
+            return await send(messages)
+        recorder.prepare(running_node()[0].state, messages, is_last=is_last)
+        with recorder.stopping():
+            while True:
+                noted = await recorder.run.request_async(messages, MESSAGES, can_search=can_search)
+                with recorder.attempt() as attempt:
+                    attempt.replies = _replies(response := await send(noted))
+                if attempt.is_accepted:
+                    return response
+
+    def _recorder(self) -> GraphRecorder | None:
+        """Give the running graph's recorder, which its first request or, on resuming, tool call begins."""
+        with Guard(self.akasha.signals, self.name):
+            _, graph = running_node()
+            if self not in graph.listeners:
+                conversation = self.conversation(get_runtime(), _thread_id)
+                if not conversation.is_subagent and any(chain.is_tool for chain in graph.lineage()):
+                    conversation = conversation.subagent()
+                with _beginning:
+                    if self not in graph.listeners:
+                        graph.listeners[self] = GraphRecorder(conversation.turn(), graph)
+            return cast(GraphRecorder, graph.listeners[self])
+        return None
+
+    def _tool(self, tool: Tool) -> StructuredTool:
+        def answer(**arguments: Any) -> str:  # LangChain moves this off the event loop
+            run = calling_run.get()() or ((recorder := self._recorder()) and recorder.run)
+            return run.answer(tool.name, arguments) if run else UNAVAILABLE
+
+        return StructuredTool(
+            name=tool.name, description=tool.description, args_schema=tool.parameters, func=answer
+        )
 
 
 def _thread_id(_runtime: object) -> Any:
     return get_config().get("configurable", {}).get("thread_id")
 
 
-def _prepared(turn: Turn, request: Request) -> Request:
-    with turn.guard:
-        _hear_history(turn, request.state["messages"])
-        bar = turn.bar(can_search=any(getattr(tool, "name", "") == SEARCH_TOOL for tool in request.tools))
-        messages: list[AnyMessage] = turn.conversation.trail.weave(
-            request.messages, bar, _landmark, HumanMessage
-        )
-        request = request.override(messages=messages)
-    turn.raise_if_cancelled()
-    return request
+def _can_search(request: Request) -> bool:
+    return any(getattr(tool, "name", "") == SEARCH_TOOL for tool in request.tools)
 
 
-def _hear_history(turn: Turn, messages: Sequence[BaseMessage]) -> None:
-    """Record what follows the model's last message, and a summary that has just been made."""
-    _hear(turn, reversed(list(takewhile(lambda last: not isinstance(last, AIMessage), reversed(messages)))))
-    if (graph := running_graph()).summarized and is_summary(messages[0]):
-        graph.summarized = False
-        turn.compaction(str(messages[0].text), kept=len(messages) - 1)
+def _is_last(handler: object) -> bool:
+    """Tell whether the model comes next. Should LangChain rename it, reminders only come later."""
+    return getattr(handler, "__name__", "").startswith("_execute_model")
 
 
-def _heard_response(turn: Turn, response: Response) -> Response:
-    with turn.guard:
-        _hear(turn, response.result)
-    return response
+def _as_messages(input: LanguageModelInput) -> Messages:
+    return convert_to_messages([input] if isinstance(input, str) else input)
 
 
-def _heard_outcome(turn: Turn | None, outcome: T) -> T:
-    # The result of a tool that returns a `Command` is heard with the next request.
-    if turn and isinstance(outcome, ToolMessage):
-        with turn.guard:
-            _hear(turn, [outcome])
-    return outcome
+def _replies(response: object) -> list[BaseMessage]:
+    return response.result if isinstance(response, ModelResponse) else messages_in(response)
 
 
-def _hear(turn: Turn, messages: Iterable[BaseMessage]) -> None:
-    for message in messages:
-        match message:
-            case HumanMessage() if "lc_source" not in message.additional_kwargs:
-                turn.prompt(str(message.text))
-            case ToolMessage():
-                turn.tool_result(message.tool_call_id, str(message.text), is_error=message.status == "error")
-            case AIMessage():
-                usage: Any = message.usage_metadata or {}
-                turn.reply(*words(message), usage.get("input_tokens", 0), usage.get("output_tokens", 0))
-                for call in message.tool_calls:
-                    arguments = json.dumps(call["args"], ensure_ascii=False, default=str)
-                    turn.tool_call(call["id"] or "", call["name"], arguments)
-
-
-def _landmark(message: BaseMessage) -> Landmark:
-    key = message.tool_call_id if isinstance(message, ToolMessage) else str(message.text)
-    return Landmark((message.type, key), from_user=isinstance(message, HumanMessage))
+def _refused(request: ToolCallRequest, refusal: CallRefused) -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(str(refusal), tool_call_id=call["id"], name=call["name"], status="error")

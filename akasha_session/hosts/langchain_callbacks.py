@@ -1,120 +1,251 @@
-"""Hear from LangChain's callbacks what it tells no middleware: tokens, and that a run has failed."""
+"""Hear from LangChain's callbacks what it tells no middleware: what really runs, and how a graph ends."""
 
-from contextvars import ContextVar
-from typing import Any
+import asyncio
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar, copy_context
+from threading import Thread
+from typing import Any, Protocol, cast
 from uuid import UUID
 
 from attrs import Factory, define
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessageChunk, BaseMessage, RemoveMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from akasha_session.hosts.turn import Turn
+from akasha_session.hosts.conversation import Run
+from akasha_session.hosts.langchain_messages import key_of, messages_in, summary_in, words
+
+
+class StreamCut(GraphBubbleUp):
+    """Leave a looping stream. Middleware that retries, or falls back, lets a `GraphBubbleUp` pass."""
+
+
+class CallRefused(BaseException):
+    """Leave a tool call before the tool runs, past any middleware that would try it again."""
+
+
+class GraphListener(Protocol):
+    def node_ended(self) -> None: ...
+
+    def graph_ended(self, outputs: object, error: BaseException | None) -> None: ...
 
 
 @define
-class ChainRun:
-    """A graph or a node that is running."""
+class Chain:
+    """Something that is running: a graph, a node, a tool or any other runnable."""
 
-    parent: "ChainRun | None"
-    #: A graph's turns, one for each middleware of ours.
-    turns: dict[object, Turn] = Factory(dict)
-    #: Whether a node has replaced the history with a summary since the last request.
-    summarized: bool = False
+    parent: "Chain | None"
+    is_tool: bool = False
+    node_name: str | None = None
+    state: object = None  # a node's input
+
+    # Of a graph:
+    listeners: dict[object, GraphListener] = Factory(dict)
+    #: The history as its first node found it.
+    opening: list[BaseMessage] | None = None
+    #: What its nodes have written since the last request.
+    written: dict[object, BaseMessage] = Factory(dict)
+    #: A summary that has replaced part of the history since the last request.
+    summary: str | None = None
+    has_reviewed: bool = False  # whether middleware has gone over a reply
+    paused_in: str | None = None
+    has_failed: bool = False  # in a node, as when a guardrail raises
+
+    def lineage(self) -> Iterator["Chain"]:
+        chain: Chain | None = self
+        while chain:
+            yield chain
+            chain = chain.parent
+
+    def take_in(self, node_name: str, outputs: object, error: BaseException | None) -> None:
+        """Note how one of this graph's nodes ended."""
+        if isinstance(error, GraphInterrupt):
+            self.paused_in = node_name
+        elif isinstance(error, ParentCommand):  # a handoff
+            outputs = error.args[0]
+        elif isinstance(error, Exception):
+            self.has_failed = True
+        self.has_reviewed |= node_name.endswith(".after_model")
+        self.summary = summary_in(outputs) or self.summary
+        for message in messages_in(outputs) if self.listeners else ():
+            if isinstance(message, RemoveMessage):
+                self.written.pop(message.id, None)
+            else:
+                self.written[key_of(message)] = message
 
 
-class _ChainWatch(BaseCallbackHandler):
-    """Keep the chains that are running, and end a graph's turns however the graph ends."""
-
-    run_inline = True
-    ignore_llm = ignore_chat_model = ignore_agent = ignore_retriever = ignore_custom_event = True
-
-    def __init__(self) -> None:
-        self.running: dict[UUID | None, ChainRun] = {}
-
-    def on_chain_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
-        self.running[run_id] = ChainRun(self.running.get(parent_run_id))
-
-    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        run = self._end(run_id)
-        update = outputs.get("messages") if isinstance(outputs, dict) else None
-        if run and run.parent and isinstance(update, list) and len(update) > 1:
-            run.parent.summarized |= getattr(update[0], "type", "") == "remove" and is_summary(update[1])
-
-    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._end(run_id, error)
-
-    def _end(self, run_id: UUID, error: BaseException | None = None) -> ChainRun | None:
-        run = self.running.pop(run_id, None)
-        for turn in run.turns.values() if run else ():
-            turn.end(error)
-        return run
+class _Quiet(BaseCallbackHandler):
+    ignore_llm = ignore_chat_model = ignore_retriever = ignore_custom_event = ignore_retry = True
 
 
-class TokenWatch(BaseCallbackHandler):
-    """Feed one request's tokens to its turn, without causing the model to stream."""
+class _Chains(_Quiet):
+    """Keep the chains that are running."""
 
     run_inline = raise_error = True
 
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
+    def __init__(self) -> None:
+        self.running: dict[UUID | None, Chain] = {}
+        self.endings: dict[UUID, Thread] = {}
+
+    def on_chain_start(
+        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **more: Any
+    ) -> None:
+        graph = self.running.get(parent_run_id)
+        self.running[run_id] = chain = Chain(graph)
+        if graph and any(tag.startswith("graph:step:") for tag in more.get("tags") or ()):
+            chain.node_name, chain.state = more.get("name") or "", inputs
+            if graph.opening is None and chain.node_name != "__start__":
+                graph.opening = messages_in(inputs)
+
+    def on_tool_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
+        self.running[run_id] = Chain(self.running.get(parent_run_id), is_tool=True)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        if graph := self._end(run_id, outputs, None):
+            for listener in list(graph.listeners.values()):
+                listener.node_ended()
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._end(run_id, None, error)
+
+    def on_tool_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        self.running.pop(run_id, None)
+
+    on_tool_error = on_tool_end
+
+    def _end(self, run_id: UUID, outputs: object, error: BaseException | None) -> Chain | None:
+        """Forget a chain. If it was a node, give its graph."""
+        if not (chain := self.running.pop(run_id, None)):
+            return None
+        if chain.listeners:
+            self._tell_listeners(run_id, chain, outputs, error)
+        if chain.parent and chain.node_name is not None:
+            chain.parent.take_in(chain.node_name, outputs, error)
+            return chain.parent
+        return None
+
+    def _tell_listeners(
+        self, run_id: UUID, graph: Chain, outputs: object, error: BaseException | None
+    ) -> None:
+        def tell() -> None:
+            for listener in graph.listeners.values():
+                listener.graph_ended(outputs, error)
+            self.endings.pop(run_id, None)
+
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:
+            tell()
+        else:  # they write to the disk
+            thread = self.endings[run_id] = Thread(
+                target=copy_context().run, args=[tell], name="akasha-turn-end"
+            )
+            thread.start()
+
+
+class _Endings(_Quiet):
+    """Wait for a graph's listeners. An async run calls this handler on a thread, after those inline."""
+
+    ignore_agent = True
+
+    @property
+    def ignore_chain(self) -> bool:
+        return not _chains.endings  # or else every async chain of the process would wait for a thread
+
+    def on_chain_end(self, *_: Any, run_id: UUID, **__: Any) -> None:
+        if thread := _chains.endings.get(run_id):
+            thread.join()
+
+    on_chain_error = on_chain_end
+
+
+class ModelWatch(BaseCallbackHandler):
+    """Feed one request's tokens to its run, without causing the model to stream, and note what was sent."""
+
+    run_inline = raise_error = ignore_chain = ignore_agent = True
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._call: UUID | None = None
+        self._is_cut = False
+        #: The messages of the latest call, and of each finished one by the id of its reply.
+        self.sent: list[BaseMessage] | None = None
+        self.sent_for: dict[str | None, list[BaseMessage] | None] = {}
+        self.is_hidden = False  # whether the app keeps these tokens from its own readers
 
     def on_chat_model_start(
-        self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any
+        self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
     ) -> None:
-        if "lc_source" not in (metadata or ()):  # or else a middleware is asking a question of its own
-            self._call = run_id
-            self._turn.raise_if_cancelled()
-            self._turn.request()
+        if "lc_source" not in (more.get("metadata") or ()):  # or else a middleware asks a question of its own
+            self._leave_if_cut()
+            if self._call:
+                self._run.restart()
+            self._call, self.sent = run_id, messages[0]
+            self.is_hidden = "nostream" in (more.get("tags") or ())
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+        if run_id == self._call:
+            with self._run.guard:
+                self.sent_for[cast(ChatGeneration, response.generations[0][0]).message.id] = self.sent
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if run_id == self._call:
-            with self._turn.guard:
-                self._hear_chunk(chunk.message if chunk else AIMessageChunk(content=token))
-            self._turn.raise_if_cancelled()
+            with self._run.guard:
+                message = chunk.message if chunk else AIMessageChunk(content=token)
+                text, reasoning = words(message)
+                self._hear(reasoning, "reasoning", 0)
+                self._hear(text, "text", 0)
+                for call in message.tool_call_chunks:
+                    self._hear(call.get("args") or "", "tool-call", call.get("index") or 0)
+            self._leave_if_cut()
 
     def on_stream_event(self, event: Any, *, run_id: UUID, **_: Any) -> None:
         if run_id == self._call:
-            with self._turn.guard:
+            with self._run.guard:
                 delta, block = event.get("delta", {}), event.get("index", 0)
                 for stream, field in ("text", "text"), ("reasoning", "reasoning"), ("tool-call", "args"):
-                    self._turn.chunk(stream, block, delta.get(field, ""))
-            self._turn.raise_if_cancelled()
+                    self._hear(delta.get(field, ""), stream, block)
+            self._leave_if_cut()
 
-    def _hear_chunk(self, message: AIMessageChunk) -> None:
-        text, reasoning = words(message)
-        self._turn.chunk("reasoning", 0, reasoning)
-        self._turn.chunk("text", 0, text)
-        for call in message.tool_call_chunks:
-            self._turn.chunk("tool-call", call.get("index") or 0, call.get("args") or "")
+    def _hear(self, text: str, stream: str, block: int) -> None:
+        self._is_cut = self._run.chunk(text, stream, block)
 
-
-def words(message: BaseMessage) -> tuple[str, str]:
-    """Give a message's text and its reasoning."""
-    if isinstance(message.content, str) and not message.additional_kwargs:  # spare each token the parsing
-        return message.content, ""
-    thoughts = [
-        block.get("reasoning", "") for block in message.content_blocks if block["type"] == "reasoning"
-    ]
-    return str(message.text), "".join(thoughts)
+    def _leave_if_cut(self) -> None:
+        if self._is_cut:
+            raise StreamCut("the reply was looping")
 
 
-def is_summary(message: object) -> bool:
-    return isinstance(message, BaseMessage) and message.additional_kwargs.get("lc_source") == "summarization"
+class ToolWatch(_Quiet):
+    """Hear a call as its tool starts, which is after every middleware's edit or approval."""
+
+    run_inline = raise_error = ignore_chain = True
+
+    def __init__(self, call_id: str | None, hear: Callable[[str, Any], str | None]) -> None:
+        self._call_id, self._hear = call_id, hear
+
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, **more: Any) -> None:
+        if more.get("tool_call_id") == self._call_id:
+            inputs = more.get("inputs")
+            refusal = self._hear(serialized["name"], {"input": input_str} if inputs is None else inputs)
+            if refusal is not None:
+                raise CallRefused(refusal)
 
 
-def running_graph() -> ChainRun:
-    """Find the graph whose node is running."""
-    node = _chains.running.get(getattr(get_config().get("callbacks"), "parent_run_id", None))
-    if not (node and node.parent):
-        raise LookupError("the agent's run was not announced to LangChain's callbacks")
-    return node.parent
+def running_node() -> tuple[Chain, Chain]:
+    """Find the node that is running, and its graph."""
+    innermost = _chains.running.get(getattr(get_config().get("callbacks"), "parent_run_id", None))
+    for chain in innermost.lineage() if innermost else ():
+        if chain.node_name is not None and chain.parent:
+            return chain, chain.parent
+    raise LookupError("this is not running in a node of a graph")
 
 
 # LangChain adds the value of a registered variable to the callbacks of whatever starts to run.
-_chains = _ChainWatch()
-token_watch: ContextVar[TokenWatch | None] = ContextVar("akasha_tokens", default=None)
+_chains, _endings = _Chains(), _Endings()
+call_watch: ContextVar[ModelWatch | ToolWatch | None] = ContextVar("akasha_call", default=None)
 register_configure_hook(ContextVar("akasha_chains", default=_chains), inheritable=True)
-register_configure_hook(token_watch, inheritable=False)
+register_configure_hook(ContextVar("akasha_endings", default=_endings), inheritable=True)
+register_configure_hook(call_watch, inheritable=False)

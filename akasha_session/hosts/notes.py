@@ -79,6 +79,11 @@ def _tagged(paragraphs: Sequence[str]) -> str:
     return f"<{_TAG}>\n{body}\n</{_TAG}>"
 
 
+def without_notes(text: str) -> str:
+    """Give a message's text as it was before notes were added to it."""
+    return text.partition(f"<{_TAG}>\n")[0].removesuffix("\n\n") if text.endswith(f"\n</{_TAG}>") else text
+
+
 def extended_content(content: Any, paragraph: str, block_type: str = "text") -> Any:
     """Copy a message's content, which is text or blocks, with a paragraph at its end."""
     if isinstance(content, str | None):

@@ -1,59 +1,74 @@
 """The OpenAI Agents SDK: `AkashaRunner()` in place of `Runner`, and its `tools` among the agent's."""
 
 import asyncio
-import dataclasses
+import copy
 import inspect
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from contextvars import ContextVar
 from functools import partial
-from itertools import takewhile
-from typing import Any, ClassVar, cast
+from typing import Any, cast
 
 from agents import (
     Agent,
     FunctionTool,
+    Model,
+    ModelProvider,
     ModelResponse,
+    OutputGuardrailTripwireTriggered,
     RunConfig,
     RunContextWrapper,
     RunHooks,
-    RunItem,
     Runner,
     RunResult,
     RunResultStreaming,
+    RunState,
     StreamEvent,
     Tool,
+    ToolApprovalItem,
     ToolCallOutputItem,
 )
 from agents.run import CallModelData, ModelInputData
+from agents.tool_context import ToolContext
 
+from akasha_session import tools
+from akasha_session._recent import Recent
+from akasha_session.errors import LoopCancelled
 from akasha_session.hosts import openai_items
-from akasha_session.hosts.identity import NameSource
-from akasha_session.hosts.link import Link, setting
-from akasha_session.hosts.turn import SEARCH_TOOL, TOOL_PREFIX, UNAVAILABLE, LoopCancelled, Turn
+from akasha_session.hosts.adapter import Adapter, NameSource, NewInput, Outcome, calling_run, setting
+from akasha_session.hosts.conversation import UNAVAILABLE, Conversation, Run, memory_tools, off_the_loop
+from akasha_session.hosts.openai_agents_model import ModelProxy, Requests, WatchedProvider, as_item
 from akasha_session.runtime import Akasha
-from akasha_session.tools import TOOLS
 
 __all__ = ["AkashaRunner", "LoopCancelled"]
 
-_STREAMS = {
-    "response.output_text.delta": "text",
-    "response.reasoning_text.delta": "reasoning",
-    "response.reasoning_summary_text.delta": "reasoning",
-    "response.function_call_arguments.delta": "tool-call",
-    "response.custom_tool_call_input.delta": "tool-call",
-}
 _SERVER_HISTORY_OPTIONS = ("conversation_id", "previous_response_id", "auto_previous_response_id")
+_PAUSED_IN = "_akasha_session"
 
-_current: ContextVar["_Run | None"] = ContextVar("akasha_run", default=None)
-
-
-async def _answer(name: str, context: RunContextWrapper[Any], arguments: str) -> str:
-    run = _current.get()
-    return await run.turn_for(context).answer_async(name, arguments) if run else UNAVAILABLE
+_current: ContextVar["_Recorder | None"] = ContextVar("akasha_recorder", default=None)
+#: The session of each paused run, by its scope and the calls that it waits on.
+_paused: Recent[tuple[str, str], str | None] = Recent(lambda: None)
 
 
-class AkashaRunner:
+def _function_tools(definitions: Iterable[tools.Tool]) -> Sequence[Tool]:
+    async def answer(name: str, context: RunContextWrapper[Any], arguments: str) -> str:
+        recorder = _current.get()
+        return await recorder.run_for(context).answer_async(name, arguments) if recorder else UNAVAILABLE
+
+    return tuple(
+        FunctionTool(
+            tool.name,
+            tool.description,
+            dict(tool.parameters),
+            partial(answer, tool.name),
+            strict_json_schema=False,
+            is_enabled=lambda _context, _agent: _current.get() is not None,
+        )
+        for tool in definitions
+    )
+
+
+class AkashaRunner(Adapter):
     """Run agents as `Runner` does, remembering their runs and watching them for loops.
 
     `scope` and `session_id` are values, or functions of the `RunContextWrapper`. The session defaults to
@@ -61,145 +76,251 @@ class AkashaRunner:
     """
 
     #: The memory tools. They are hidden from the model in a run that no `AkashaRunner` started.
-    tools: ClassVar[Sequence[Tool]] = tuple(
-        FunctionTool(
-            TOOL_PREFIX + tool.name,
-            tool.description,
-            dict(tool.parameters),
-            partial(_answer, tool.name),
-            strict_json_schema=False,
-            is_enabled=lambda _context, _agent: _current.get() is not None,
-        )
-        for tool in TOOLS
-    )
+    tools = _function_tools(memory_tools(None))
 
     def __init__(
         self, akasha: Akasha | None = None, *, scope: NameSource = None, session_id: NameSource = None
     ) -> None:
-        self._link = Link(type(self).__name__, akasha, scope, session_id)
-        self.akasha = self._link.akasha
+        super().__init__(akasha, scope=scope, session_id=session_id)
+        self.tools = _function_tools(memory_tools(self.akasha))
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
-        with _Run(self._link, options).watching() as run:
-            return run.finished(await Runner.run(starting_agent, input, **run.options))
+        recorder = _Recorder(self, input, options)
+        try:
+            with recorder.watching():
+                result = await Runner.run(starting_agent, input, **recorder.options)
+        except BaseException as error:
+            await off_the_loop(partial(recorder.end, None, error))
+            raise
+        await off_the_loop(partial(recorder.end, result))
+        return result
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
-        with _Run(self._link, options).watching() as run:
-            return run.finished(Runner.run_sync(starting_agent, input, **run.options))
+        recorder = _Recorder(self, input, options)
+        try:
+            with recorder.watching():
+                result = Runner.run_sync(starting_agent, input, **recorder.options)
+        except BaseException as error:
+            recorder.end(None, error)
+            raise
+        recorder.end(result)
+        return result
 
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResultStreaming:
-        with _Run(self._link, options).watching() as run:
-            result = Runner.run_streamed(starting_agent, input, **run.options)
-        _Stream(run, result).attach()
+        recorder = _Recorder(self, input, options)
+        with recorder.watching():
+            result = Runner.run_streamed(starting_agent, input, **recorder.options)
+        _StreamEnding(recorder, result).attach()
         return result
 
 
-class _Run:
-    """One run's state. The app's own hooks and input filter go on working beside ours."""
+class _Recorder(RunHooks[Any]):
+    """Record one run, beside the app's own hooks. What a guardrail may yet block is held until it passes."""
 
-    def __init__(self, link: Link, options: dict[str, Any]) -> None:
+    def __init__(self, adapter: Adapter, input: Any, options: dict[str, Any]) -> None:
         config = options.get("run_config") or {}
-        config = RunConfig(**config) if isinstance(config, dict) else config
-        self.turn: Turn | None = None
-        self.agent: Agent[Any] | None = None
-        self.options: dict[str, Any] = options | {
-            "hooks": _Hooks(self, options.get("hooks") or RunHooks()),
-            "run_config": dataclasses.replace(config, call_model_input_filter=self._filter),
-        }
-        self._link = link
-        self._their_filter = config.call_model_input_filter
+        self._their_config = RunConfig(**config) if isinstance(config, dict) else config
+        self._their_hooks = options.get("hooks") or RunHooks()
+        self._config = copy.copy(self._their_config)
+        self.options: dict[str, Any] = options | {"hooks": self, "run_config": self._config}
+        for name in dir(RunHooks):
+            if name.startswith("on_") and name not in vars(_Recorder):
+                setattr(self, name, getattr(self._their_hooks, name))
 
-    def turn_for(self, context: RunContextWrapper[Any]) -> Turn:
-        """Give the turn, begun only now because a resumed run brings its own context."""
-        if not self.turn:
-            self.turn = self._link.turn(context, self._own_session)
-            self.turn.start()
-        return self.turn
+        self._adapter, self._caller = adapter, calling_run.get()
+        self._requests: Requests | None = None
+        self._awaited = input.get_interruptions() if isinstance(input, RunState) else []
+        self._calls = openai_items.calls(as_item(item.raw_item) for item in self._awaited)
+        self._outcomes: dict[str, Outcome] = {}  # as the tools gave them, for those that a handoff hides
+        self._unfiltered: NewInput | None = None
+        self._held: list[Callable[[], None]] = []
+        self._is_first = not isinstance(input, RunState)
+        self._checks_input = self._checks_output = self._was_handed_over = False
 
     @contextmanager
-    def watching(self) -> Iterator["_Run"]:
-        try:
-            with setting(_current, self):
-                yield self
-        except BaseException as error:
-            self.end(getattr(getattr(error, "run_data", None), "new_items", ()), error)
-            raise
+    def watching(self) -> Iterator[None]:
+        with (
+            setting(_current, self),
+            setting(calling_run, lambda: self._requests.run if self._requests else None),
+        ):
+            yield
 
-    def finished(self, result: RunResult) -> RunResult:
-        self.end(result.new_items)
-        return result
-
-    def end(self, items: Sequence[RunItem], error: BaseException | None = None) -> None:
-        if turn := self.turn:
-            with turn.guard:  # results that no request followed
-                last = takewhile(lambda item: isinstance(item, ToolCallOutputItem), reversed(items))
-                openai_items.hear_input(turn, [item.to_input_item() for item in last][::-1])
-            turn.end(error)
-
-    def _own_session(self, _context: object) -> str | None:
-        session = self.options.get("session")
-        return cast(
-            "str | None", self.options.get("conversation_id") if session is None else session.session_id
-        )
-
-    async def _filter(self, data: CallModelData[Any]) -> ModelInputData:
-        # An agent that runs as a tool inherits this filter, and is not ours.
-        turn = self.turn if data.agent is self.agent else None
-        if turn:
-            with turn.guard:
-                openai_items.hear_input(turn, data.model_data.input)
-                openai_items.notice_compaction(turn, data.model_data.input)
-            turn.raise_if_cancelled()
-        filtered = self._their_filter(data) if self._their_filter else data.model_data
-        request = await filtered if inspect.isawaitable(filtered) else filtered
-        if turn:
-            with turn.guard:
-                turn.request()
-                return dataclasses.replace(request, input=self._with_bar(turn, data.agent, request.input))
-        return request
-
-    def _with_bar(self, turn: Turn, agent: Agent[Any], items: list[Any]) -> list[Any]:
-        bar = turn.bar(can_search=any(tool.name == SEARCH_TOOL for tool in agent.tools))
-        trail = turn.conversation.trail
-        place = trail.extend if any(map(self.options.get, _SERVER_HISTORY_OPTIONS)) else trail.weave
-        return place(items, bar, openai_items.landmark, lambda text: {"role": "user", "content": text})
-
-
-class _Hooks(RunHooks[Any]):
-    def __init__(self, run: _Run, theirs: RunHooks[Any]) -> None:
-        self._run = run
-        self._theirs = theirs
-        for name in dir(RunHooks):
-            if name.startswith("on_") and name not in vars(_Hooks):
-                setattr(self, name, getattr(theirs, name))
+    def run_for(self, context: RunContextWrapper[Any]) -> Run:
+        return self._requests_for(context).run
 
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
-        self._run.turn_for(context)
-        self._run.agent = agent
-        await self._theirs.on_agent_start(context, agent)
+        await self._their_hooks.on_agent_start(context, agent)
+        self._watch_model_of(agent, self._requests_for(context))
 
-    async def on_llm_end(
-        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
+        self._was_handed_over = True
+        await self._their_hooks.on_handoff(context, from_agent, to_agent)
+
+    async def on_llm_start(
+        self, context: Any, agent: Agent[Any], system_prompt: Any, input_items: Any
     ) -> None:
-        turn, usage = self._run.turn_for(context), response.usage
-        with turn.guard:
-            items = response.to_input_items()
-            openai_items.hear_output(turn, items, usage.input_tokens, usage.output_tokens)
-            openai_items.notice_compaction(turn, items)
-        await self._theirs.on_llm_end(context, agent, response)
+        await self._their_hooks.on_llm_start(context, agent, system_prompt, input_items)
+        run, config = self.run_for(context), self._config
+        with run.guard:
+            self._release()
+            guardrails = [*agent.input_guardrails, *(config.input_guardrails or ())] if self._is_first else []
+            self._checks_input = any(guardrail.run_in_parallel for guardrail in guardrails)
+            self._checks_output = bool(agent.output_guardrails or config.output_guardrails)
+            run.keeps_unfinished = not (self._checks_input or self._checks_output)
+            self._held += [
+                partial(self._new_input(input_items).record, run, self._calls),
+                partial(openai_items.notice_compaction, run, input_items),
+            ]
+            self._is_first = False
+            if not self._checks_input:
+                self._release()
+
+    async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
+        await self._their_hooks.on_llm_end(context, agent, response)
+        requests = self._requests_for(context)
+        with requests.run.guard:
+            items = [as_item(item) for item in response.output]
+            self._calls = openai_items.calls(items)
+            self._held.append(partial(_record_reply, requests.run, items, response))
+            is_answer = self._calls.keys() <= openai_items.results(items).keys()
+            if not (self._checks_input or (self._checks_output and is_answer)):
+                self._release()
+                _announce_calls(requests, context, agent, response)
+
+    async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
+        if isinstance(context, ToolContext):
+            context.run_config = self._their_config  # an agent that runs as this tool inherits it
+        self.run_for(context)
+        await self._their_hooks.on_tool_start(context, agent, tool)
+
+    async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: object) -> None:
+        if isinstance(context, ToolContext):
+            with self.run_for(context).guard:
+                self._calls.setdefault(context.tool_call_id, (context.tool_name, context.tool_arguments))
+                self._outcomes[context.tool_call_id] = openai_items.outcome({"output": result})
+        await self._their_hooks.on_tool_end(context, agent, tool, result)
+
+    def end(self, result: RunResult | RunResultStreaming | None, error: BaseException | None = None) -> None:
+        """End the turn, with the results that no request followed. This writes to the disk."""
+        if not (self._requests and (run := self._requests.run).is_open):
+            return
+        details = result or getattr(error, "run_data", None)
+        waiting = result.interruptions if result and not error else []
+        with run.guard:
+            if not error:
+                self._release()
+            if not (error and self._checks_input):
+                items = [
+                    item for item in getattr(details, "new_items", ()) if isinstance(item, ToolCallOutputItem)
+                ]
+                kept = openai_items.results(as_item(item.to_input_item()) for item in items)
+                outcomes = {} if isinstance(error, OutputGuardrailTripwireTriggered) else self._outcomes
+                NewInput(results=outcomes | kept).record(run, self._calls)
+            _remember_pause(run.conversation, waiting)
+        run.end(error, reason="paused" if waiting else "")
+
+    def _requests_for(self, context: RunContextWrapper[Any]) -> Requests:
+        """Begin the turn only now, because a resumed run brings its own context."""
+        if not self._requests:
+            session = self.options.get("session")
+            own_id = self.options.get("conversation_id") if session is None else session.session_id
+            with setting(calling_run, self._caller):
+                conversation = self._adapter.conversation(context, own_id)
+                if not own_id and (paused_in := _recall_pause(conversation.scope, self._awaited)):
+                    conversation = self._adapter.conversation(context, paused_in)
+            on_server = any(map(self.options.get, _SERVER_HISTORY_OPTIONS))
+            self._requests = Requests(conversation.turn(), provider_keeps_history=on_server)
+        return self._requests
+
+    def _watch_model_of(self, agent: Agent[Any], requests: Requests) -> None:
+        """Put ourselves in the run's configuration. Until now, resumed tools may have been inheriting it."""
+        theirs, config = self._their_config, self._config
+
+        def find() -> Model:  # each time anew, since a hook may change an agent's model
+            chosen = theirs.model or agent.model
+            return chosen if isinstance(chosen, Model) else theirs.model_provider.get_model(chosen)
+
+        # A model that is chosen by name must stay so: the name decides its default settings.
+        is_given = isinstance(theirs.model or agent.model, Model)
+        config.model = cast(Model, ModelProxy(find, requests)) if is_given else theirs.model
+        config.model_provider = cast(ModelProvider, WatchedProvider(theirs.model_provider, requests))
+        if theirs.call_model_input_filter:
+            config.call_model_input_filter = partial(
+                self._filter, theirs.call_model_input_filter, requests.run
+            )
+
+    async def _filter(self, theirs: Callable[..., Any], run: Run, data: CallModelData[Any]) -> ModelInputData:
+        with run.guard:
+            self._unfiltered = openai_items.new_input(data.model_data.input)
+        filtered = theirs(data)
+        return cast(ModelInputData, await filtered if inspect.isawaitable(filtered) else filtered)
+
+    def _new_input(self, sent_items: Sequence[openai_items.Item]) -> NewInput:
+        sent = openai_items.new_input(sent_items)
+        new = self._unfiltered or sent
+        # A handoff's filter may bring earlier prompts to the end, or write some of its own.
+        new = NewInput([] if self._was_handed_over else new.prompts, self._outcomes | new.results)
+        self._was_handed_over, self._outcomes = False, {}
+        return new.as_sent(sent) if self._unfiltered else new
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        for record in held:
+            record()
 
 
-class _Stream:
-    """Listen as the app reads a streamed run: the SDK shows deltas to no hook.
+def _record_reply(run: Run, items: Sequence[openai_items.Item], response: ModelResponse) -> None:
+    usage, details = response.usage, response.usage.input_tokens_details
+    read, written = details.cached_tokens or 0, getattr(details, "cache_write_tokens", 0) or 0
+    run.reply(
+        *openai_items.words(items),
+        input_tokens=max(0, usage.input_tokens - read - written),
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )
+    NewInput(results=openai_items.results(items)).record(run, openai_items.calls(items))
+    openai_items.notice_compaction(run, items)
 
-    The reader may lag behind the run, so the turn ends when both are done.
-    """
 
-    def __init__(self, run: _Run, result: RunResultStreaming) -> None:
-        self._run = run
-        self._result = result
+def _announce_calls(requests: Requests, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
+    """Record the calls that will run at once, and reject those that are refused."""
+    at_once = {
+        tool.name for tool in requests.tools if isinstance(tool, FunctionTool) and not tool.needs_approval
+    }
+    for call in response.output:
+        if call.type == "function_call" and call.name in at_once:
+            refusal = requests.run.tool_call(call.call_id, call.name, call.arguments)
+            if refusal is not None:
+                context.reject_tool(ToolApprovalItem(agent, call), rejection_message=refusal)
+
+
+def _remember_pause(conversation: Conversation, waiting: Sequence[ToolApprovalItem]) -> None:
+    """Let a run that has no session id resume in the same session."""
+    for item in waiting:
+        setattr(item, _PAUSED_IN, conversation.id)
+        _paused.put((conversation.scope, _fingerprint(item)), conversation.id)
+
+
+def _recall_pause(scope: str, awaited: Sequence[ToolApprovalItem]) -> str | None:
+    # A state that was saved and loaded has lost its mark. Only within a scope is a likeness enough.
+    found = (getattr(item, _PAUSED_IN, None) or _paused.get((scope, _fingerprint(item))) for item in awaited)
+    return next(filter(None, found), None)
+
+
+def _fingerprint(item: ToolApprovalItem) -> str:
+    return f"{item.call_id} {hash((item.name, item.arguments))}"
+
+
+class _StreamEnding:
+    """End a streamed run's turn when both it and its reader are done: some errors reach only the reader."""
+
+    def __init__(self, recorder: _Recorder, result: RunResultStreaming) -> None:
+        self._recorder, self._result = recorder, result
         self._events = cast(Callable[[], AsyncGenerator[StreamEvent]], result.stream_events)
         self._reading = False
+        self._error: BaseException | None = None
+        self._ending: asyncio.Future[None] | None = None
 
     def attach(self) -> None:
         self._result.stream_events = self._read  # type: ignore[method-assign]
@@ -208,28 +329,21 @@ class _Stream:
 
     async def _read(self) -> AsyncIterator[StreamEvent]:
         self._reading = True
-        blocks: dict[tuple[int, int], int] = {}
-        responses = 0
         try:
             async with aclosing(self._events()) as events:
                 async for event in events:
-                    if event.type == "raw_response_event" and (turn := self._run.turn):
-                        data: Any = event.data
-                        with turn.guard:
-                            responses += data.type == "response.created"
-                            if stream := _STREAMS.get(data.type):
-                                block = blocks.setdefault((responses, data.output_index), len(blocks))
-                                turn.chunk(stream, block, data.delta)
-                        if turn.cancel_reason and data.type in _STREAMS:
-                            self._result.cancel()
-                            turn.end(error := LoopCancelled(turn.cancel_reason))
-                            raise error
                     yield event
+        except Exception as error:
+            self._error = error
+            raise
         finally:
             self._reading = False
-            self._end_if_done()
+            if ending := self._end_if_done():
+                await ending
 
-    def _end_if_done(self) -> None:
-        if (task := self._result.run_loop_task) and task.done() and not self._reading:
-            error = asyncio.CancelledError() if task.cancelled() else task.exception()
-            self._run.end(self._result.new_items, error)
+    def _end_if_done(self) -> asyncio.Future[None] | None:
+        result = self._result
+        if (task := result.run_loop_task) and task.done() and not (self._reading or self._ending):
+            error = self._error or (asyncio.CancelledError() if task.cancelled() else task.exception())
+            self._ending = off_the_loop(partial(self._recorder.end, result, error))
+        return self._ending

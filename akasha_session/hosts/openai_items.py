@@ -1,61 +1,74 @@
-"""Read the items of OpenAI's Responses format into a turn."""
+"""Read the items of OpenAI's Responses format."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, takewhile
 from typing import Any
 
-from akasha_session.hosts.bar_trail import Landmark
-from akasha_session.hosts.turn import Turn
+from akasha_session.hosts.adapter import NewInput, Outcome
+from akasha_session.hosts.conversation import Run
 
 Item = Mapping[str, Any]
 
 # The SDK tells a tool's failure only by this, its default wording.
 _FAILURE = "An error occurred while running the tool"
+_TEXT_FIELDS = ("text", "refusal", "stdout", "stderr")
 
 
-def hear_input(turn: Turn, items: Sequence[Item]) -> None:
-    """Record what follows the model's last output. All before that is history."""
-    for item in reversed(list(takewhile(lambda item: not _from_model(item), reversed(items)))):
-        if item.get("role") == "user":
-            turn.prompt(_text(item.get("content")))
-        elif _is_result(item):
-            text = _text(item.get("output"))
-            failed = item.get("status") == "failed" or text.startswith(_FAILURE)
-            turn.tool_result(item.get("call_id", ""), text, is_error=failed)
+def new_input(items: Sequence[Item]) -> NewInput:
+    """Read what follows the model's last output. All before that is history."""
+    new = list(takewhile(lambda item: not _from_model(item), reversed(items)))[::-1]
+    prompts = [_text(item.get("content")) for item in new if item.get("role") == "user"]
+    return NewInput(prompts, results(new))
 
 
-def hear_output(turn: Turn, items: Sequence[Item], input_tokens: int, output_tokens: int) -> None:
+def results(items: Iterable[Item]) -> dict[str, Outcome]:
+    """Find the results, with those of hosted tools, which the provider has already run."""
+    done = [item for item in items if _is_result(item) or (_is_call(item) and "call_id" not in item)]
+    return {_call_id(item): outcome(item) for item in done}
+
+
+def outcome(item: Item) -> Outcome:
+    output = item.get("output")
+    text, parts = _text(output), output if isinstance(output, list) else [output]
+    blocks = [part for part in parts if isinstance(part, Mapping)]
+    media = [block for block in blocks if not any(field in block for field in _TEXT_FIELDS)]
+    if code := next(filter(None, ((block.get("outcome") or {}).get("exit_code") for block in blocks)), 0):
+        text += f"\n[exit code: {code}]"
+    failed = item.get("status") == "failed" or item.get("error") or code or text.startswith(_FAILURE)
+    return Outcome(text, bool(failed), media)
+
+
+def calls(items: Iterable[Item]) -> dict[str, tuple[str, str]]:
+    """Give each call's name and arguments, by its id."""
+    return {
+        _call_id(item): (item.get("name") or item["type"].removesuffix("_call"), _arguments(item))
+        for item in filter(_is_call, items)
+    }
+
+
+def words(items: Sequence[Item]) -> tuple[str, str]:
+    """Give a reply's text and its reasoning."""
     text = _joined(item.get("content") for item in items if item.get("type") == "message")
     thoughts = [item for item in items if item.get("type") == "reasoning"]
-    reasoning = _joined(item.get("content") or item.get("summary") for item in thoughts)
-    turn.reply(text, reasoning, input_tokens, output_tokens)
-    for item in items:
-        if item.get("type", "").endswith("_call"):
-            call_id = item.get("call_id") or item.get("id", "")
-            turn.tool_call(call_id, item.get("name") or item["type"].removesuffix("_call"), _arguments(item))
-            if "call_id" not in item:  # a hosted tool, which the provider has already run
-                failed = item.get("status") == "failed" or bool(item.get("error"))
-                turn.tool_result(call_id, _text(item.get("output")), is_error=failed)
+    return text, _joined(item.get("content") or item.get("summary") for item in thoughts)
 
 
-def notice_compaction(turn: Turn, items: Sequence[Item]) -> None:
+def notice_compaction(run: Run, items: Sequence[Item]) -> None:
     """Report the latest compaction item, once. Its summary is encrypted."""
     later = list(takewhile(lambda item: item.get("type") != "compaction", reversed(items)))
-    if len(later) == len(items):
-        return
-    fingerprint = hash(items[-len(later) - 1].get("encrypted_content"))
-    if fingerprint != turn.conversation.compaction:
-        turn.conversation.compaction = fingerprint
-        runs = groupby(later, _from_model)  # the items of one reply are one message
-        turn.compaction("", kept=sum(1 if is_reply else len(list(run)) for is_reply, run in runs))
+    if len(later) < len(items):
+        groups = groupby(later, _from_model)  # the items of one reply are one message
+        kept = sum(1 if is_reply else len(list(group)) for is_reply, group in groups)
+        run.compacted(kept=kept, id=hash(items[-len(later) - 1].get("encrypted_content")))
 
 
-def landmark(item: Item) -> Landmark:
-    return Landmark(
-        (item.get("type") or "message", item.get("call_id") or _text(item.get("content"))),
-        from_user=item.get("role") == "user",
-    )
+def _call_id(item: Item) -> str:
+    return str(item.get("call_id") or item.get("id", ""))
+
+
+def _is_call(item: Item) -> bool:
+    return str(item.get("type")).endswith("_call")
 
 
 def _is_result(item: Item) -> bool:
@@ -76,8 +89,8 @@ def _arguments(call: Item) -> str:
 def _text(content: object) -> str:
     """Give the words of a message or a result, without its images and files."""
     if isinstance(content, list):
-        fields = ("text", "refusal", "stdout", "stderr")
-        return _joined(part.get(name) for part in content if isinstance(part, Mapping) for name in fields)
+        parts = [part for part in content if isinstance(part, Mapping)]
+        return _joined(part.get(name) for part in parts for name in _TEXT_FIELDS)
     return content if isinstance(content, str) else ""
 
 

@@ -1,6 +1,7 @@
 """What all three adapters promise, shown on each real framework."""
 
 import asyncio
+import re
 import runpy
 import threading
 from itertools import pairwise
@@ -50,7 +51,7 @@ def start(framework, tmp_path):
 
 
 def bars(request):
-    return [text for _, text in request if "[akasha]" in text]
+    return re.findall(r"\[akasha\].*", "\n".join(text for _, text in request))
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -137,7 +138,7 @@ def test_twenty_concurrent_sessions_do_not_mix(start, mode):
         assert [other for other in words.values() if other in found[user]] == [word]
         mine = [event for event in akasha.events if (event.session, event.scope) == (f"first-{user}", user)]
         streamed = "".join(event.text for event in mine if isinstance(event, StreamChunk))
-        assert streamed == (f"my parrot is called {word}" if mode == "stream" else "")
+        assert streamed == f"my parrot is called {word}"
 
 
 def test_the_bar_names_the_adapters_tool(start):

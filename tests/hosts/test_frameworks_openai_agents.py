@@ -61,7 +61,7 @@ def test_a_history_on_the_server_gets_each_bar_once(akasha):
     for prompt in "one", "two", "three":
         AkashaRunner(akasha).run_sync(agent, prompt, conversation_id="conv_1")
 
-    assert [len(call.input) for call in model.calls] == [1, 2, 1, 1]
+    assert [str(call.input).count("[akasha]") for call in model.calls] == [0, 1, 0, 0]
     assert set(akasha.heard(TurnEnd, "session")) == {"conv_1"}
 
 
@@ -157,9 +157,10 @@ def test_a_stream_that_outruns_its_reader_is_one_turn(akasha, read):
             async for _ in result.stream_events():
                 await asyncio.wait([result.run_loop_task])
         await result.run_loop_task
+        await asyncio.sleep(0)
 
     asyncio.run(run())
-    assert akasha.heard(StreamChunk, "text") == [LOOP] * read
+    assert akasha.heard(StreamChunk, "text") == [LOOP]
     assert akasha.heard(AssistantMessage, "text") == [LOOP]
     assert akasha.heard(TurnEnd, "reason") == ["completed"]
 

@@ -21,6 +21,7 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from akasha_session.hosts.langchain import AkashaMiddleware
 from akasha_session.hosts.openai_agents import AkashaRunner, LoopCancelled
 from akasha_session.hosts.pydantic_ai import AkashaCapability
+from support.steering import Steering
 
 os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", PYDANTIC_AI_NO_BANNER="1", LANGSMITH_TRACING_V2="false")
 agents.set_tracing_disabled(True)
@@ -46,12 +47,18 @@ class Script:
     def __init__(self):
         self.requests = []
         self.chunks_sent = 0
+        self.heeds = ""  # words of a note that make it change course
 
     def decide(self, request):
         self.requests.append(request)
-        said = [(role, text) for role, text in request if "[akasha]" not in text]
+        said = [(role, text.partition("\n\n<system-reminder>")[0]) for role, text in request]
+        is_told = Steering.NOTE in request[-1][1] or (self.heeds and self.heeds in request[-1][1])
         verb, _, rest = next(text for role, text in reversed(said) if role == "user").partition(" ")
         role, last = said[-1]
+        if is_told and verb != "insist":
+            return "Recovered."
+        if verb == "insist":
+            return rest
         if verb == "fail":
             raise ConnectionError("the model is down")
         if verb == "spin" or (verb == "weather" and role == "user"):

@@ -33,4 +33,4 @@ def watching(data_dir, **settings):
     """Give a `Watched`, and check afterwards that nothing failed behind a guard."""
     with Watched(data_dir, **settings) as akasha:
         yield akasha
-    assert not akasha.observed("plugin-error"), akasha.observed("plugin-error")
+    assert [failure["message"] for failure in akasha.observed("plugin-error")] == []
