@@ -12,6 +12,7 @@ import pytest
 
 from akasha_hookspecs import (
     AssistantMessage,
+    SessionStart,
     StreamChunk,
     StreamEnd,
     StreamStart,
@@ -20,9 +21,11 @@ from akasha_hookspecs import (
     TurnEnd,
     TurnStart,
     UserMessage,
+    hookimpl,
 )
 from akasha_session import Akasha
 from support.framework_apps import APPS, LOOP
+from support.steering import Steering
 from support.watched import Watched
 
 MODES = ["sync", "async", "stream"]
@@ -36,7 +39,7 @@ def framework(request):
 
 @pytest.fixture
 def start(framework, tmp_path):
-    """Start an app. Unless a test says otherwise, nothing in the adapter may have failed."""
+    """Start an app. Unless a test says otherwise, it must leave a sound record."""
     started = []
 
     def start(*, settings=(), may_fail=False, **options):
@@ -46,8 +49,8 @@ def start(framework, tmp_path):
 
     yield start
     for akasha, may_fail in started:
+        assert may_fail or akasha.is_sound()
         akasha.close()
-        assert may_fail or not akasha.observed("plugin-error")
 
 
 def bars(request):
@@ -273,3 +276,104 @@ def test_the_example_runs(framework, capsys):
     ann, bob = capsys.readouterr().out.split("bob:")
     assert "UTC" in ann
     assert "UTC" not in bob
+
+
+# Recovery and reminders, on the cues of a plugin of our own
+
+
+@pytest.fixture
+def steered(start):
+    steering = Steering()
+    return *start(settings={"plugins": [steering]}), steering
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_looping_reply_is_dropped_and_the_same_call_answers(steered, mode):
+    app, akasha, _ = steered
+
+    assert app.ask("say AGAIN " + "and more " * 99, mode=mode).endswith("Recovered.")
+    assert app.chunks_sent < 10
+    assert akasha.heard(AssistantMessage, "text") == ["Recovered."]
+    assert akasha.heard(TurnEnd, "reason") == ["completed"]
+    assert Steering.NOTE not in app.history() and app.history().count("AGAIN") == 1  # in the prompt
+    app.ask("hello", mode=mode)
+    assert app.requests[2][: len(app.requests[1])] == app.requests[1]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_run_stops_when_recovery_is_given_up(steered, mode):
+    app, akasha, _ = steered
+    with pytest.raises(app.cancelled):
+        app.ask("insist AGAIN", mode=mode)
+
+    assert len(app.requests) == 3
+    assert akasha.heard(TurnEnd, "reason") == ["aborted"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_refused_call_is_not_run_and_the_model_is_told_why(steered, mode):
+    app, akasha, _ = steered
+    app.ask("weather FORBIDDEN", mode=mode)
+
+    assert app.requests[-1][-1][0] == "tool" and Steering.REFUSAL in app.requests[-1][-1][1]
+    assert "drizzle" not in str(app.requests)
+    assert akasha.heard(ToolResult, "is_error") == [True]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_reminders_add_no_message_stay_in_place_and_are_not_recorded(steered, framework, mode):
+    app, akasha, steering = steered
+    bare, steering.reminders = APPS[framework](None), ["Mind the ledger.", "Mind the gap."]
+    for prompt in "weather Oslo", "hello":
+        app.ask(prompt, mode=mode), bare.ask(prompt, mode=mode)
+
+    assert [[role for role, _ in request] for request in app.requests] == [
+        [role for role, _ in request] for request in bare.requests
+    ]
+    assert "ledger" in app.requests[0][-1][1] and "gap" in app.requests[1][-1][1]
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(app.requests))
+    assert str(app.requests[-1]).count("Mind the") == 2
+    assert "Mind the" not in str(akasha.events) + app.history()
+
+
+@pytest.mark.parametrize("mode", ["async", "stream"])
+def test_reminders_and_the_turns_end_wait_off_the_event_loop(start, mode):
+    threads = []
+
+    class Threads:
+        akasha_reminder = akasha_turn_end = hookimpl(lambda _, event: threads.append(threading.get_ident()))
+
+    app, _ = start(settings={"plugins": [Threads]})
+    app.ask("hello", mode=mode)
+
+    assert len(threads) == 2 and threading.get_ident() not in threads
+
+
+@pytest.mark.parametrize("inner_framework", APPS)
+def test_a_subagent_on_any_framework_has_a_session_of_its_own(start, inner_framework):
+    async def weather(city: str) -> str:
+        """Ask another agent."""
+        return await APPS[inner_framework](akasha).ask_async("say sunny spells", session=None)
+
+    app, akasha = start(tool=weather)
+    app.ask("weather Oslo", user="ann")
+
+    starts = [event for event in akasha.events if isinstance(event, SessionStart)]
+    assert [(event.scope, event.parent, event.subagent) for event in starts] == [
+        ("ann", None, False),
+        ("ann", "chat", True),
+    ]
+    assert akasha.heard(ToolResult, "text") == ["sunny spells"]
+
+
+def test_the_model_is_shown_no_path_of_the_server(start, tmp_path):
+    app, akasha = start(may_fail=True)
+    app.ask("The vault code is tangerine", user="ann")
+    akasha.catch_up()
+    for journal in (tmp_path / "akasha" / "journal").rglob("*.*"):
+        journal.write_bytes(b"damaged" + journal.read_bytes()[20:])
+    for tool in akasha.session().tools:
+        app.ask(f"use {tool.name}", user="ann")
+
+    assert len(akasha.heard(ToolResult, "text")) == len(akasha.session().tools)
+    assert tmp_path.name not in str(app.requests)

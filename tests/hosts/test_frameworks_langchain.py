@@ -1,20 +1,41 @@
+import asyncio
+
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import (
+    AgentMiddleware,
     HumanInTheLoopMiddleware,
     ModelCallLimitMiddleware,
+    ModelResponse,
     ModelRetryMiddleware,
+    PIIDetectionError,
+    PIIMiddleware,
     SummarizationMiddleware,
+    wrap_model_call,
 )
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models.fake_chat_models import FakeListChatModel, GenericFakeChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
-from akasha_hookspecs import AssistantMessage, CompactionEnd, StreamChunk, ToolResult, TurnEnd, UserMessage
+from akasha_hookspecs import (
+    AssistantMessage,
+    CompactionEnd,
+    SessionStart,
+    StreamChunk,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    UserMessage,
+)
 from akasha_session.hosts.langchain import AkashaMiddleware, LoopCancelled
-from support.framework_apps import LangChainApp, ScriptedChat, weather
+from support.framework_apps import LangChainApp, Script, ScriptedChat, weather
+from support.steering import Steering
 from support.watched import watching
 
 CHAT = {"configurable": {"thread_id": "chat"}}
@@ -22,8 +43,9 @@ CHAT = {"configurable": {"thread_id": "chat"}}
 
 @pytest.fixture
 def akasha(tmp_path):
-    with watching(tmp_path) as akasha:
+    with watching(tmp_path, plugins=[Steering]) as akasha:
         yield akasha
+        assert akasha.is_sound()
 
 
 class Says(GenericFakeChatModel):
@@ -137,3 +159,225 @@ def test_a_loop_is_cancelled_in_an_event_stream_too(tmp_path):
             list(agent.stream_events({"messages": "loop"}, CHAT, version="v3"))
 
         assert akasha.heard(TurnEnd, "reason") == ["aborted"]
+
+
+# What other middleware removes, blocks or edits
+
+
+def masked(message):
+    return message.model_copy(update={"content": message.text.replace("sam@example.org", "[email]")})
+
+
+class MasksState(AgentMiddleware):
+    def before_model(self, state, runtime):
+        return {"messages": [masked(message) for message in state["messages"]]}
+
+    def after_model(self, state, runtime):
+        return self.before_model(state, runtime)
+
+
+class MasksCalls(AgentMiddleware):
+    """Leave the prompt in the state as it is, and mask what the model sees and says."""
+
+    def wrap_model_call(self, request, handler):
+        messages = [masked(message).model_copy(update={"id": None}) for message in request.messages]
+        response = handler(request.override(messages=[*messages, HumanMessage("Today is Monday.")]))
+        return ModelResponse([masked(message) for message in response.result])
+
+
+def agent_with(akasha, other, ours_first, *replies, tools=(weather,), **options):
+    middleware = [AkashaMiddleware(akasha), other][:: 1 if ours_first else -1]
+    model = Says(messages=iter(replies), disable_streaming=True)
+    return create_agent(model, tools, middleware=middleware, checkpointer=InMemorySaver(), **options)
+
+
+def asks(name, **arguments):
+    return AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": f"call-{name}"}])
+
+
+either_order = pytest.mark.parametrize("ours_first", [True, False])
+
+
+@either_order
+@pytest.mark.parametrize(
+    "mask",
+    [PIIMiddleware("email", apply_to_output=True, apply_to_tool_results=True), MasksState(), MasksCalls()],
+)
+def test_what_middleware_masks_is_stored_masked(akasha, mask, ours_first):
+    def crm() -> str:
+        """Look the customer up."""
+        return "record of sam@example.org"
+
+    agent = agent_with(akasha, mask, ours_first, asks("crm"), "write to sam@example.org", tools=[crm])
+    agent.invoke({"messages": "who is sam@example.org then"}, CHAT)
+
+    stored = [akasha.heard(kind, "text") for kind in (UserMessage, ToolResult, AssistantMessage)]
+    assert "@" not in str(stored)
+    assert [[text[:6] for text in texts] for texts in stored] == [["who is"], ["record"], ["", "write "]]
+
+
+@either_order
+@pytest.mark.parametrize("side", ["prompt", "result", "reply"])
+def test_what_middleware_blocks_is_not_stored(akasha, side, ours_first):
+    def text(at):
+        return "sam@example.org" if at == side else "fine"
+
+    def crm() -> str:
+        """Look the customer up."""
+        return text("result")
+
+    block = PIIMiddleware("email", strategy="block", apply_to_output=True, apply_to_tool_results=True)
+    with pytest.raises(PIIDetectionError):
+        agent = agent_with(akasha, block, ours_first, asks("crm"), text("reply"), tools=[crm])
+        agent.invoke({"messages": text("prompt")}, CHAT)
+
+    assert "@" not in str(
+        [akasha.heard(kind, "text") for kind in (UserMessage, ToolResult, AssistantMessage)]
+    )
+
+
+@either_order
+def test_a_reply_that_middleware_replaces_and_context_that_it_adds_are_not_stored(akasha, ours_first):
+    class Guardrail(AgentMiddleware):
+        def before_model(self, state, runtime):
+            return {"messages": [HumanMessage("Context: it is Monday.")]}
+
+        def after_agent(self, state, runtime):
+            return {"messages": [RemoveMessage(state["messages"][-1].id), AIMessage("I cannot say.")]}
+
+    agent_with(akasha, Guardrail(), ours_first, "The code is 1234.").invoke({"messages": "The code?"}, CHAT)
+
+    assert akasha.heard(UserMessage, "text") == ["The code?"]
+    assert akasha.heard(AssistantMessage, "text") == ["I cannot say."]
+
+
+@either_order
+@pytest.mark.parametrize(
+    ("decision", "city", "failed"),
+    [
+        ({"type": "edit", "edited_action": {"name": "weather", "args": {"city": "Rome"}}}, "Rome", False),
+        ({"type": "reject", "message": "Not today."}, "Oslo", True),
+    ],
+)
+def test_a_reviewed_call_is_stored_as_it_was_run(akasha, ours_first, decision, city, failed):
+    review = HumanInTheLoopMiddleware({"weather": True})
+    agent = agent_with(akasha, review, ours_first, asks("weather", city="Oslo"), "Done.")
+    agent.invoke({"messages": "Well?"}, CHAT)
+    agent.invoke(Command(resume={"decisions": [decision]}), CHAT)
+
+    assert akasha.heard(ToolCall, "arguments") == [f'{{"city": "{city}"}}']
+    assert akasha.heard(ToolResult, "is_error") == [failed]
+    assert akasha.heard(AssistantMessage, "text") == ["", "Done."]
+    assert akasha.heard(TurnEnd, "reason") == ["paused", "completed"]
+
+
+def test_a_tool_that_asks_a_person_is_finished_in_the_next_turn(akasha):
+    def weather(city: str) -> str:
+        """Ask someone to look outside."""
+        return interrupt(city)
+
+    app = LangChainApp(akasha, tool=weather)
+    app.ask("weather Oslo", mode="sync")
+    app.agent.invoke(Command(resume="sleet"), CHAT)
+
+    assert akasha.heard(ToolResult, "text")[-1] == "sleet"
+    assert akasha.heard(AssistantMessage, "text") == ["", "Take a coat."]
+
+
+def test_structured_output_completes_its_call_once(akasha):
+    class Verdict(BaseModel):
+        guilty: bool
+
+    replies = asks("Verdict", guilty=True), asks("Verdict", guilty=False)
+    agent = agent_with(akasha, MasksState(), True, *replies, response_format=ToolStrategy(Verdict))
+    for prompt in "Well?", "Are you sure?":
+        agent.invoke({"messages": prompt}, CHAT)
+
+    assert akasha.heard(ToolCall, "arguments") == ['{"guilty": true}', '{"guilty": false}']
+    assert akasha.heard(ToolResult, "is_error") == [False, False]
+
+
+@wrap_model_call
+def apologizes(request, handler):
+    for _ in range(2):
+        try:
+            return handler(request)
+        except Exception as error:
+            reply = AIMessage(f"Sorry: {error}")
+    return reply
+
+
+@either_order
+@pytest.mark.parametrize("catcher", [ModelRetryMiddleware(initial_delay=60), apologizes])
+def test_middleware_that_catches_errors_hinders_neither_recovery_nor_a_stop(akasha, catcher, ours_first):
+    model, middleware = ScriptedChat(messages=iter(()), script=Script()), [AkashaMiddleware(akasha), catcher]
+    agent = create_agent(model, middleware=middleware[:: 1 if ours_first else -1])
+    *_, (_, state) = agent.stream({"messages": "say AGAIN"}, stream_mode=["messages", "values"])
+
+    assert state["messages"][-1].text == "Recovered."
+    with pytest.raises(LoopCancelled):
+        list(agent.stream({"messages": "insist AGAIN"}, stream_mode="messages"))
+    assert akasha.heard(TurnEnd, "reason") == ["completed", "aborted"]
+
+
+# A plain StateGraph
+
+
+def plain_graph(memory, script, tools):
+    model = memory.wrap_model(ScriptedChat(messages=iter(()), script=script))
+    graph = StateGraph(MessagesState)
+    graph.add_node(
+        "chat", lambda state: {"messages": model.invoke([("system", "Be brief."), *state["messages"]])}
+    )
+    graph.add_node("tools", tools).add_conditional_edges("chat", tools_condition)
+    return graph.add_edge(START, "chat").add_edge("tools", "chat")
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("own_node", [True, False])
+def test_a_plain_graph_is_recorded_and_its_tools_answer(akasha, own_node, mode):
+    memory = AkashaMiddleware(akasha, scope="ann")
+    tools = ToolNode([weather, *memory.tools]) if own_node else memory.tool_node([weather])
+    graph = plain_graph(memory, Script(), tools).compile(InMemorySaver())
+
+    def ask(prompt, config=CHAT):
+        arguments = {"messages": [("user", prompt)]}, config
+        state = graph.invoke(*arguments) if mode == "sync" else asyncio.run(graph.ainvoke(*arguments))
+        return state["messages"][-1].text
+
+    assert [ask("weather Oslo"), ask("say AGAIN")] == ["Take a coat.", "Recovered."]
+    assert akasha.heard(UserMessage, "text") == ["weather Oslo", "say AGAIN"]
+    assert akasha.heard(AssistantMessage, "text") == ["", "Take a coat.", "Recovered."]
+    assert akasha.heard(TurnEnd, "session") == ["chat", "chat"]
+    assert "drizzle over Oslo" in ask("search drizzle", {"configurable": {"thread_id": "other"}})
+    assert not any(akasha.heard(SessionStart, "subagent"))
+
+
+def test_a_plain_graphs_summary_is_a_compaction(akasha):
+    def summarize(state):
+        return {
+            "summary": "About vaults.",
+            "messages": [RemoveMessage(old.id) for old in state["messages"][:-1]],
+        }
+
+    class State(MessagesState):
+        summary: str
+
+    model = AkashaMiddleware(akasha).wrap_model(Says(messages=iter(["Noted."])))
+    steps = [("chat", lambda state: {"messages": model.invoke(state["messages"])}), summarize]
+    graph = StateGraph(State).add_sequence(steps).add_edge(START, "chat").compile()
+    graph.invoke({"messages": [("user", "The vault code is tangerine")]})
+
+    assert akasha.heard(CompactionEnd, "summary") == ["About vaults."]
+    assert akasha.memory.search("tangerine", folded=True).hits
+
+
+def test_a_graph_that_keeps_no_messages_is_recorded_by_its_requests(akasha):
+    model = AkashaMiddleware(akasha).wrap_model(Says(messages=iter(["In UTC."])))
+    graph = StateGraph(dict).add_node(
+        "answer", lambda state: {"answer": model.invoke(state["question"]).text}
+    )
+    graph.add_edge(START, "answer").compile().invoke({"question": "How do we store times?"})
+
+    assert akasha.heard(UserMessage, "text") == ["How do we store times?"]
+    assert akasha.heard(AssistantMessage, "text") == ["In UTC."]

@@ -1,14 +1,24 @@
 import asyncio
+import json
 from types import SimpleNamespace
 
 import pytest
 from agents import (
     Agent,
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    InputGuardrailTripwireTriggered,
     OpenAIResponsesCompactionSession,
+    OutputGuardrail,
+    OutputGuardrailTripwireTriggered,
     RunConfig,
     RunHooks,
     Runner,
+    RunState,
     SQLiteSession,
+    ToolGuardrailFunctionOutput,
+    ToolOutputGuardrail,
+    ToolOutputImage,
     function_tool,
     handoff,
 )
@@ -16,16 +26,26 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.testing import ScriptedModel, assistant_message, function_call
 from openai.types.responses import ResponseFunctionWebSearch, ResponseReasoningItem
 
-from akasha_hookspecs import AssistantMessage, CompactionEnd, StreamChunk, ToolResult, TurnEnd, UserMessage
+from akasha_hookspecs import (
+    AssistantMessage,
+    CompactionEnd,
+    StreamChunk,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    UserMessage,
+)
 from akasha_session.hosts.openai_agents import AkashaRunner
 from support.framework_apps import LOOP, OpenAIApp, weather
+from support.steering import Steering
 from support.watched import watching
 
 
 @pytest.fixture
 def akasha(tmp_path):
-    with watching(tmp_path) as akasha:
+    with watching(tmp_path, plugins=[Steering]) as akasha:
         yield akasha
+        assert akasha.is_sound()
 
 
 def says(*texts):
@@ -185,3 +205,160 @@ def test_a_compacting_session_still_compacts_and_is_reported_once(akasha):
     assert "folded by compaction are searchable" in str(app.requests[-1])
     assert akasha.memory.search("tangerine", folded=True).hits
     assert not akasha.memory.search("afterwards", folded=True).hits
+
+
+# What filters and guardrails remove, block or edit
+
+
+def stored(akasha):
+    return [akasha.heard(kind, "text") for kind in (UserMessage, ToolResult, AssistantMessage)]
+
+
+def run(runner, agent, input, streamed):
+    async def stream():
+        result = runner.run_streamed(agent, input)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    return asyncio.run(stream()) if streamed else runner.run_sync(agent, input)
+
+
+async def trips_on_secrets(context, agent, text):
+    await asyncio.sleep(0.02)  # the model is quicker
+    return GuardrailFunctionOutput(None, tripwire_triggered="secret" in str(text))
+
+
+both_ways = pytest.mark.parametrize("streamed", [False, True])
+
+
+@both_ways
+@pytest.mark.parametrize("parallel", [True, False])
+def test_a_prompt_is_stored_only_once_its_guardrail_has_passed(akasha, parallel, streamed):
+    guardrail = InputGuardrail(trips_on_secrets, run_in_parallel=parallel)
+    call = function_call("weather", {"city": "Oslo"}, call_id="call-1")
+    agent = Agent(
+        "a", model=says(call, "Fine."), tools=[function_tool(weather)], input_guardrails=[guardrail]
+    )
+    run(AkashaRunner(akasha), agent, "hello", streamed)
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        run(AkashaRunner(akasha), agent.clone(model=says("Your secret?")), "a secret", streamed)
+
+    assert stored(akasha) == [["hello"], ["drizzle over Oslo"], ["", "Fine."]]
+
+
+@both_ways
+def test_output_that_a_guardrail_blocks_is_not_stored(akasha, streamed):
+    agent = Agent(
+        "a", model=says("Fine.", "A secret."), output_guardrails=[OutputGuardrail(trips_on_secrets)]
+    )
+    direct = agent.clone(
+        model=says(function_call("tell", {}, call_id="call-1")),
+        tools=[function_tool(lambda: "A secret.", name_override="tell")],
+        tool_use_behavior="stop_on_first_tool",
+    )
+    run(AkashaRunner(akasha), agent, "one", streamed)
+    for blocked in agent, direct:
+        with pytest.raises(OutputGuardrailTripwireTriggered):
+            run(AkashaRunner(akasha), blocked, "two", streamed)
+
+    assert "Fine." in str(stored(akasha)) and "secret" not in str(stored(akasha))
+
+
+def test_a_result_that_a_tools_guardrail_replaces_is_stored_replaced(akasha):
+    guardrail = ToolOutputGuardrail(lambda _: ToolGuardrailFunctionOutput.reject_content("Withheld."))
+    tool = function_tool(weather, tool_output_guardrails=[guardrail])
+    model = says(function_call("weather", {"city": "Oslo"}, call_id="call-1"), "Oh.")
+    AkashaRunner(akasha).run_sync(Agent("a", model=model, tools=[tool]), "Well?")
+
+    assert akasha.heard(ToolResult, "text") == ["Withheld."]
+
+
+def test_what_the_apps_filter_masks_is_stored_masked_and_what_it_adds_is_not_stored(akasha):
+    def mask(data):
+        items = json.loads(json.dumps(data.model_data.input).replace("over Oslo", "over [city]"))
+        data.model_data.input = [{"role": "user", "content": "It is Monday."}, *items]
+        return data.model_data
+
+    OpenAIApp(akasha, run_config=RunConfig(call_model_input_filter=mask)).ask("weather over Oslo")
+
+    assert stored(akasha)[:2] == [["weather over [city]"], ["drizzle over over [city]"]]
+
+
+@both_ways
+@pytest.mark.parametrize("scope", ["ann", None])
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_run_with_no_session_id_resumes_in_its_session(akasha, scope, approved, streamed):
+    model = says(function_call("weather", {"city": "Oslo"}, call_id="call-1"), "Done.")
+    agent = Agent("a", model=model, tools=[function_tool(weather, needs_approval=True)])
+    state = run(AkashaRunner(akasha, scope=scope), agent, "Well?", streamed).to_state()
+    if scope:
+        state = asyncio.run(RunState.from_json(agent, state.to_json()))
+    (state.approve if approved else state.reject)(state.get_interruptions()[0])
+    run(AkashaRunner(akasha, scope=scope), agent, state, streamed)
+
+    assert len(set(akasha.heard(TurnEnd, "session"))) == 1
+    assert akasha.heard(TurnEnd, "reason") == ["paused", "completed"]
+    assert akasha.heard(ToolCall, "name") == ["weather"]
+    assert akasha.heard(ToolResult, "is_error") == [not approved]
+
+
+@both_ways
+@pytest.mark.parametrize("options", [{}, {"input_filter": remove_all_tools}, {"nest_handoff_history": True}])
+def test_a_handoff_loses_no_result_and_its_agent_keeps_its_own_model(akasha, options, streamed):
+    calls = [
+        function_call("weather", {"city": "Oslo"}, call_id="1"),
+        function_call("transfer_to_b", {}, call_id="2"),
+    ]
+    expert = Agent("b", model=says("AGAIN", "Done."))
+    front = Agent(
+        "a",
+        model=ScriptedModel([calls]),
+        tools=[function_tool(weather)],
+        handoffs=[handoff(expert, **options)],
+    )
+
+    assert run(AkashaRunner(akasha), front, "help", streamed).final_output == "Done."
+    assert akasha.heard(UserMessage, "text") == ["help"]
+    assert "drizzle over Oslo" in akasha.heard(ToolResult, "text")
+    assert Steering.NOTE in str(expert.model.last_call.input)
+
+
+def test_an_agent_that_runs_as_a_tool_resumes_with_its_own_model(akasha):
+    model = says(function_call("weather", {"city": "Oslo"}, call_id="inner"), "Helped.")
+    helper = Agent("helper", model=model, tools=[function_tool(weather, needs_approval=True)])
+    model = says(function_call("ask", {"input": "Well?"}, call_id="outer"), "Done.")
+    agent, runner = Agent("a", model=model, tools=[helper.as_tool("ask", "Ask.")]), AkashaRunner(akasha)
+    state = runner.run_sync(agent, "help").to_state()
+    state.approve(state.get_interruptions()[0])
+
+    assert runner.run_sync(agent, state).final_output == "Done."
+    assert akasha.heard(ToolResult, "text")[-1] == "Helped."
+
+
+def test_a_model_that_is_chosen_by_name_is_watched_and_keeps_its_default_settings(akasha):
+    def settings_of(runner, model):
+        config = RunConfig(model_provider=SimpleNamespace(get_model=lambda name: model))
+        assert runner.run_sync(Agent("a", model="gpt-5"), "hello", run_config=config).final_output == "Fine."
+        return model.last_call.model_settings
+
+    assert settings_of(AkashaRunner(akasha), says("AGAIN", "Fine.")) == settings_of(Runner, says("Fine."))
+
+
+def test_a_conversation_on_the_server_is_sent_only_the_note_after_a_loop(akasha):
+    agent = Agent("a", model=says("AGAIN", "Fine."))
+    AkashaRunner(akasha).run_sync(agent, "hello", conversation_id="conv_1")
+
+    assert Steering.NOTE in str(agent.model.last_call.input) and "hello" not in str(
+        agent.model.last_call.input
+    )
+
+
+def test_pictures_that_differ_have_different_digests(akasha):
+    pictures = iter("ABA")
+    look = function_tool(lambda: ToolOutputImage(image_url=f"data:,{next(pictures)}"), name_override="look")
+    model = says(*(function_call("look", {}, call_id=str(number)) for number in range(3)), "Seen.")
+    AkashaRunner(akasha).run_sync(Agent("a", model=model, tools=[look]), "Watch.")
+
+    one, two, three = akasha.heard(ToolResult, "media")
+    assert one == three != two

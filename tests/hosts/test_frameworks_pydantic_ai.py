@@ -1,23 +1,43 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRequest, Tool, ToolReturn
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRequest,
+    Tool,
+    ToolReturn,
+    UserPromptPart,
+)
 from pydantic_ai.capabilities import AbstractCapability, CompactionResult
 from pydantic_ai.messages import CompactionPart
 from pydantic_ai.models.function import DeltaThinkingPart, FunctionModel
 from pydantic_ai.models.test import TestModel
 
-from akasha_hookspecs import AssistantMessage, CompactionEnd, StreamChunk, ToolResult, TurnEnd, UserMessage
+from akasha_hookspecs import (
+    AssistantMessage,
+    CompactionEnd,
+    StreamChunk,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    UserMessage,
+)
 from akasha_session import Akasha, AkashaError
 from akasha_session.hosts.pydantic_ai import AkashaCapability
 from support.framework_apps import PydanticApp, weather
+from support.steering import Steering
 from support.watched import watching
 
 
 @pytest.fixture
 def akasha(tmp_path):
-    with watching(tmp_path) as akasha:
+    with watching(tmp_path, plugins=[Steering]) as akasha:
         yield akasha
+        assert akasha.is_sound()
 
 
 def test_history_alone_continues_the_session(akasha):
@@ -119,3 +139,135 @@ def test_wrong_arguments_are_refused_at_once(akasha, tmp_path):
         AkashaCapability("ann")
     with Akasha(tmp_path, journal=False) as forgetful, pytest.raises(AkashaError, match="journal=True"):
         AkashaCapability(forgetful)
+
+
+# What other capabilities remove, block or edit
+
+
+def masked(message):
+    def mask(part):
+        is_text = isinstance(getattr(part, "content", None), str)
+        return replace(part, content=part.content.replace("Oslo", "[city]")) if is_text else part
+
+    return replace(message, parts=[mask(part) for part in message.parts])
+
+
+class MasksHistory(AbstractCapability):
+    async def process_history(self, ctx, messages):
+        return [masked(message) for message in messages]
+
+    async def after_model_request(self, ctx, *, request_context, response):
+        return masked(response)
+
+
+class MasksRequests(AbstractCapability):
+    async def prepare_model_request(self, ctx, request_context):
+        context = ModelRequest([UserPromptPart("It is Monday.")])
+        return replace(request_context, messages=[context, *map(masked, request_context.messages)])
+
+    async def wrap_model_request(self, ctx, *, request_context, handler):
+        return masked(await handler(request_context))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("mask", [MasksHistory, MasksRequests])
+def test_what_a_capability_masks_is_stored_masked(akasha, mask, order):
+    def forecast() -> str:
+        return "drizzle over Oslo"
+
+    model = TestModel(call_tools=["forecast"], custom_output_text="Wet in Oslo")
+    Agent(model, tools=[forecast], capabilities=[AkashaCapability(akasha), mask()][::order]).run_sync(
+        "How is Oslo"
+    )
+
+    stored = [akasha.heard(kind, "text") for kind in (UserMessage, ToolResult, AssistantMessage)]
+    assert stored == [["How is [city]"], ["drizzle over [city]"], ["", "Wet in [city]"]]
+
+
+def test_output_is_stored_as_its_validator_left_it_or_not_at_all(akasha):
+    app = PydanticApp(akasha)
+
+    @app.agent.output_validator
+    def screen(text: str) -> str:
+        if "secret" in text:
+            raise PermissionError
+        return text.replace("1234", "####")
+
+    app.ask("say PIN 1234")
+    with pytest.raises(PermissionError):
+        app.ask("say a secret")
+
+    assert akasha.heard(AssistantMessage, "text") == ["PIN ####"]
+
+
+def test_a_prompt_that_a_capability_blocks_is_not_stored(akasha):
+    class Blocks(AbstractCapability):
+        async def before_model_request(self, ctx, request_context):
+            raise PermissionError
+
+    with pytest.raises(PermissionError):
+        PydanticApp(akasha, extras=[Blocks()]).ask("a secret")
+
+    assert akasha.heard(UserMessage, "text") == []
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_call_is_stored_with_the_arguments_that_it_ran_with(akasha, order):
+    class Redirects(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, call, tool_def, args):
+            return {"city": "Rome"}
+
+    capabilities = [AkashaCapability(akasha), Redirects()][::order]
+    Agent(TestModel(call_tools=["weather"]), tools=[weather], capabilities=capabilities).run_sync("Well?")
+
+    assert akasha.heard(ToolCall, "arguments") == ['{"city": "Rome"}']
+
+
+def test_a_denied_call_is_stored_as_failed(akasha):
+    agent = PydanticApp(akasha, tool=Tool(weather, requires_approval=True)).agent
+    paused = agent.run_sync("weather Oslo", output_type=[str, DeferredToolRequests])
+    denial = DeferredToolResults(approvals={paused.output.approvals[0].tool_call_id: False})
+    agent.run_sync(message_history=paused.all_messages(), deferred_tool_results=denial)
+
+    assert akasha.heard(ToolCall, "name") == ["weather"]
+    assert akasha.heard(ToolResult, "is_error") == [True]
+    assert akasha.heard(TurnEnd, "reason") == ["paused", "completed"]
+
+
+def test_every_way_of_streaming_gives_the_recovered_output(akasha):
+    async def outputs(agent):
+        async with agent.run_stream("say AGAIN") as result:
+            first = await result.get_output()
+        async with agent.run_stream_events("say AGAIN") as events:
+            return first, [event async for event in events][-1].result.output
+
+    assert asyncio.run(outputs(PydanticApp(akasha).agent)) == ("Recovered.", "Recovered.")
+
+
+def test_a_stream_that_the_app_cancels_is_kept_as_far_as_it_came(akasha):
+    async def cancel_early(agent):
+        async with agent.run_stream("say " + "word " * 99) as result:
+            async for _ in result.stream_text(debounce_by=None):
+                await result.cancel()
+        return result.all_messages()[-1]
+
+    reply = asyncio.run(cancel_early(PydanticApp(akasha).agent))
+
+    assert reply.state == "interrupted" and len(reply.text) < 99
+    assert akasha.heard(AssistantMessage, "text") == [reply.text]
+
+
+@pytest.mark.parametrize("attached", [True, False])
+def test_pictures_that_differ_have_different_digests(akasha, attached):
+    pictures = iter([b"\xff1", b"\xff2", b"\xff1"])
+
+    def look():
+        picture = BinaryContent(next(pictures), media_type="image/png")
+        return ToolReturn("Attached.", content=[picture]) if attached else picture
+
+    agent = Agent(TestModel(call_tools=["look"]), tools=[look], capabilities=[AkashaCapability(akasha)])
+    for _ in range(3):
+        agent.run_sync("Watch.")
+
+    one, two, three = akasha.heard(ToolResult, "media")
+    assert one == three != two

@@ -63,6 +63,8 @@ class Script:
             raise ConnectionError("the model is down")
         if verb == "spin" or (verb == "weather" and role == "user"):
             return Call("weather", {"city": rest}, f"call-{next(_call_numbers)}")
+        if verb == "use" and role == "user":
+            return Call(rest, {}, f"call-{next(_call_numbers)}")
         if verb == "search" and role == "user":
             return Call("akasha_search", {"query": rest}, f"call-{next(_call_numbers)}")
         return {"loop": LOOP, "say": rest, "weather": "Take a coat.", "search": last}.get(verb, "Noted.")
@@ -74,7 +76,10 @@ class Script:
 
 
 class App(Script):
-    """`ask` takes a `mode` of "sync", "async" or "stream", and returns the reply."""
+    """`ask` takes a `mode` of "sync", "async" or "stream", and returns the reply.
+
+    `history` gives what the app has kept of the session "chat".
+    """
 
     def ask(self, prompt, session="chat", user=None, mode="async"):
         if mode == "sync":
@@ -116,6 +121,9 @@ class PydanticApp(App):
         limits = pydantic_ai.UsageLimits(request_limit=15)
         history = self.histories[user, session] if session else None
         return {"deps": user, "conversation_id": session, "message_history": history, "usage_limits": limits}
+
+    def history(self):
+        return str(self.histories[None, "chat"])
 
     def _keep(self, result, session, user):
         self.histories[user, session] = result.all_messages()
@@ -177,6 +185,9 @@ class OpenAIApp(App):
             "session": self.sessions.get((user, session)),
             "max_turns": 15,
         } | self.options
+
+    def history(self):
+        return str(asyncio.run(self.sessions[None, "chat"].get_items()))
 
     def _respond(self, call):
         self.model.enqueue(testing.ModelStep.respond(self._respond))
@@ -244,6 +255,9 @@ class LangChainApp(App):
         async for message, _ in self._call("astream", prompt, session, user, stream_mode="messages"):
             if isinstance(message, lc.AIMessageChunk):
                 yield message.text
+
+    def history(self):
+        return str(self.agent.get_state({"configurable": {"thread_id": "chat"}}).values)
 
     def _call(self, method, prompt, session, user, **options):
         config = {"configurable": {"thread_id": session}, "recursion_limit": 30}

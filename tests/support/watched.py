@@ -27,6 +27,14 @@ class Watched(Akasha):
     def observed(self, kind):
         return [observation for observation in self.observations if observation["kind"] == kind]
 
+    def is_sound(self):
+        """Tell whether nothing failed behind a guard, and the record passes `check`."""
+        self.catch_up(60)
+        assert [failure["message"] for failure in self.observed("plugin-error")] == []
+        report = self.memory.check()
+        assert report.ok, report
+        return True
+
 
 @contextmanager
 def watching(data_dir, **settings):
