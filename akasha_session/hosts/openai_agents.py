@@ -129,8 +129,9 @@ class _Recorder(RunHooks[Any]):
 
         self._adapter, self._caller = adapter, calling_run.get()
         self._requests: Requests | None = None
-        self._awaited = input.get_interruptions() if isinstance(input, RunState) else []
-        self._calls = openai_items.calls(as_item(item.raw_item) for item in self._awaited)
+        self._input = input
+        self._rejected: set[str] = set()
+        self._calls = openai_items.calls(as_item(item.raw_item) for item in _awaited(input))
         self._outcomes: dict[str, Outcome] = {}  # as the tools gave them, for those that a handoff hides
         self._unfiltered: NewInput | None = None
         self._held: list[Callable[[], None]] = []
@@ -205,7 +206,7 @@ class _Recorder(RunHooks[Any]):
         if not (self._requests and (run := self._requests.run).is_open):
             return
         details = result or getattr(error, "run_data", None)
-        waiting = result.interruptions if result and not error else []
+        paused = result if result and result.interruptions and not error else None
         with run.guard:
             if not error:
                 self._release()
@@ -216,8 +217,9 @@ class _Recorder(RunHooks[Any]):
                 kept = openai_items.results(as_item(item.to_input_item()) for item in items)
                 outcomes = {} if isinstance(error, OutputGuardrailTripwireTriggered) else self._outcomes
                 NewInput(results=outcomes | kept).record(run, self._calls)
-            _remember_pause(run.conversation, waiting)
-        run.end(error, reason="paused" if waiting else "")
+            if paused:
+                _remember_pause(run.conversation, paused)
+        run.end(error, reason="paused" if paused else "")
 
     def _requests_for(self, context: RunContextWrapper[Any]) -> Requests:
         """Begin the turn only now, because a resumed run brings its own context."""
@@ -226,10 +228,13 @@ class _Recorder(RunHooks[Any]):
             own_id = self.options.get("conversation_id") if session is None else session.session_id
             with setting(calling_run, self._caller):
                 conversation = self._adapter.conversation(context, own_id)
-                if not own_id and (paused_in := _recall_pause(conversation.scope, self._awaited)):
+                if not own_id and (paused_in := _recall_pause(conversation.scope, self._input)):
                     conversation = self._adapter.conversation(context, paused_in)
             on_server = any(map(self.options.get, _SERVER_HISTORY_OPTIONS))
             self._requests = Requests(conversation.turn(), provider_keeps_history=on_server)
+            with self._requests.run.guard:
+                verdict = context.is_tool_approved
+                self._rejected = {id for id, (name, _) in self._calls.items() if verdict(name, id) is False}
         return self._requests
 
     def _watch_model_of(self, agent: Agent[Any], requests: Requests) -> None:
@@ -260,8 +265,11 @@ class _Recorder(RunHooks[Any]):
         new = self._unfiltered or sent
         # A handoff's filter may bring earlier prompts to the end, or write some of its own.
         new = NewInput([] if self._was_handed_over else new.prompts, self._outcomes | new.results)
-        self._was_handed_over, self._outcomes = False, {}
-        return new.as_sent(sent) if self._unfiltered else new
+        new = new.as_sent(sent) if self._unfiltered else new
+        for call_id in self._rejected & new.results.keys():
+            new.results[call_id] = new.results[call_id]._replace(is_error=True)
+        self._was_handed_over, self._outcomes, self._rejected = False, {}, set()
+        return new
 
     def _release(self) -> None:
         held, self._held = self._held, []
@@ -295,17 +303,28 @@ def _announce_calls(requests: Requests, context: Any, agent: Agent[Any], respons
                 context.reject_tool(ToolApprovalItem(agent, call), rejection_message=refusal)
 
 
-def _remember_pause(conversation: Conversation, waiting: Sequence[ToolApprovalItem]) -> None:
+def _remember_pause(conversation: Conversation, result: RunResult | RunResultStreaming) -> None:
     """Let a run that has no session id resume in the same session."""
-    for item in waiting:
-        setattr(item, _PAUSED_IN, conversation.id)
+    to_state = result.to_state
+
+    def to_marked_state() -> RunState[Any]:
+        state = to_state()
+        setattr(state, _PAUSED_IN, conversation.id)
+        return state
+
+    result.to_state = to_marked_state  # type: ignore[method-assign]
+    for item in result.interruptions:
         _paused.put((conversation.scope, _fingerprint(item)), conversation.id)
 
 
-def _recall_pause(scope: str, awaited: Sequence[ToolApprovalItem]) -> str | None:
+def _recall_pause(scope: str, input: object) -> str | None:
     # A state that was saved and loaded has lost its mark. Only within a scope is a likeness enough.
-    found = (getattr(item, _PAUSED_IN, None) or _paused.get((scope, _fingerprint(item))) for item in awaited)
-    return next(filter(None, found), None)
+    found = (_paused.get((scope, _fingerprint(item))) for item in _awaited(input))
+    return getattr(input, _PAUSED_IN, None) or next(filter(None, found), None)
+
+
+def _awaited(input: object) -> list[ToolApprovalItem]:
+    return input.get_interruptions() if isinstance(input, RunState) else []
 
 
 def _fingerprint(item: ToolApprovalItem) -> str:

@@ -8,6 +8,7 @@ from agents import Model, ModelProvider, ModelResponse, Tool
 
 from akasha_session.hosts import openai_items
 from akasha_session.hosts.conversation import SEARCH_TOOL, Run
+from akasha_session.hosts.notes import DICTIONARIES
 
 _STREAMS = {
     "response.output_text.delta": "text",
@@ -16,6 +17,7 @@ _STREAMS = {
     "response.function_call_arguments.delta": "tool-call",
     "response.custom_tool_call_input.delta": "tool-call",
 }
+_BLANK = {"role": "user", "content": ""}  # sent only if a note is put in it
 
 
 class Requests:
@@ -113,7 +115,10 @@ class ModelProxy:
         self._requests.tools = tools
         can_search = any(tool.name == SEARCH_TOOL for tool in tools)
         whole = not self._requests.provider_keeps_history
-        return await self._run.request_async(items, can_search=can_search, whole=whole)
+        if not any(map(DICTIONARIES.landmark, reversed(items))):  # only a summary, as after some handoffs
+            items = [*items, _BLANK]
+        noted = await self._run.request_async(items, can_search=can_search, whole=whole)
+        return [item for item in noted if item is not _BLANK]
 
     def _loops(self, event: Any, stream: str) -> bool:
         with self._run.guard:
@@ -134,4 +139,4 @@ def as_item(item: Any) -> openai_items.Item:
 
 def _to_resend(items: Any, options: dict[str, Any]) -> Any:
     # A server's conversation has taken in the input of a finished response: only the note is new.
-    return [{"role": "user", "content": ""}] if options.get("conversation_id") else items
+    return [] if options.get("conversation_id") else items

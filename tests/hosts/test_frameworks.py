@@ -252,7 +252,7 @@ def test_a_run_that_the_app_cancels_ends_its_turn(start, mode):
 def test_tools_wait_for_the_index_off_the_event_loop(start, monkeypatch):
     app, akasha = start()
     threads = []
-    monkeypatch.setattr(akasha, "catch_up", lambda: threads.append(threading.current_thread()))
+    monkeypatch.setattr(akasha, "catch_up", lambda *_: threads.append(threading.current_thread()))
 
     assert "index is incomplete" in app.ask("search parrot")
     assert threads and threading.current_thread() not in threads

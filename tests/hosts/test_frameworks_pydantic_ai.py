@@ -249,6 +249,7 @@ def test_a_stream_that_the_app_cancels_is_kept_as_far_as_it_came(akasha):
         async with agent.run_stream("say " + "word " * 99) as result:
             async for _ in result.stream_text(debounce_by=None):
                 await result.cancel()
+                break
         return result.all_messages()[-1]
 
     reply = asyncio.run(cancel_early(PydanticApp(akasha).agent))
