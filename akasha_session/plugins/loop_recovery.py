@@ -105,7 +105,7 @@ class Recovering(Observing):
         self._retries, self._is_cut = 0, False
         # Of the tool loop under way: how often we have stepped in, and how things stood the last time.
         self._tries, self._attempt_then, self._wasted_then = 0, 0, 0.0
-        self._result = ""
+        self._onset, self._result = 0, ""
         self._refused: set[str] = set()
 
     def stream_started(self) -> None:
@@ -146,6 +146,9 @@ class Recovering(Observing):
         return is_refused
 
     def calls_looped(self, hit: LoopHit, result: ToolResult) -> None:
+        if self._tries and hit.onset == self._onset:
+            return  # a little progress did not end it
+        self._onset = hit.onset
         # As one string literal, a tool's output cannot pass for our own words.
         self._result = json.dumps(quote(result.text, _QUOTED_CHARS), ensure_ascii=False)
         count, call = self._watch.calls.count - hit.onset, quote(hit.context, _QUOTED_CHARS)

@@ -27,6 +27,8 @@ _HISTORY = 200
 #: After this many calls, a model may well need to read a thing a second time.
 _FORGETTING = 8
 _MAX_WORDS = 1024
+#: The share of its words that a rewording has from the call before it.
+_RESEMBLANCE = 2 / 3
 
 
 class _Past(NamedTuple):
@@ -36,12 +38,13 @@ class _Past(NamedTuple):
     call: int
     result: int
     outcome: int
+    faults: int
     recurs: bool
     waits: bool
 
 
 class ToolLoopDetector:
-    """Watches one sequence of tool calls, in constant memory, and reports each loop once."""
+    """Watches one sequence of tool calls, in constant memory. After a hit, the next needs some progress first."""
 
     def __init__(self, *, sensitivity: Sensitivity = "normal") -> None:
         self._limit = round(_ROUNDS * patience(sensitivity)) - 1
@@ -49,7 +52,7 @@ class ToolLoopDetector:
         self.count, self.wasted = 0, 0.0
         #: True from a hit until progress has halved the measure.
         self.is_looping = False
-        self._level = 0.0
+        self._level, self._is_reported = 0.0, False
         #: The number of calls when the measure last fell.
         self.progress_at = 0
         self._stalled_at = 0  # and when it was last 0, or a loop ended
@@ -85,12 +88,16 @@ class ToolLoopDetector:
             waste = self._waste_of_repeat(step, before, waits)
         elif step.is_bookkeeping:
             waste = 0
+        elif alike:
+            waste = self._waste_of_variant(step) * (_OFTEN_MEANT if waits else 1)
         else:
-            waste = self._waste_of_variant(step) * (_OFTEN_MEANT if waits else 1) if alike else _NEWS
-        self._remember(name, step, _Past(number, step.call, step.result, step.outcome, bool(before), waits))
+            waste = _HALF_REPEAT if self._fails_as_before(step) else _NEWS
+        past = _Past(number, step.call, step.result, step.outcome, step.faults, bool(before), waits)
+        self._remember(name, step, past)
         if not self._reaches_limit(waste):
             return None
-        context, period = f"{name} {as_text(arguments)}", number - (before or alike[0]).number
+        context = f"{name} {as_text(arguments)}"
+        period = number - (before or alike[0]).number if alike else 1
         return LoopHit("tool", context[:EXCERPT_CHARS], self._onset(), period, context)
 
     def repeats(self, name: str, arguments: Arguments) -> bool:
@@ -103,6 +110,12 @@ class ToolLoopDetector:
         """Tell whether the latest call used this tool, and made no progress."""
         return self._last_tool == name and self.progress_at < self.count
 
+    def _fails_as_before(self, step: Step) -> bool:
+        """Tell whether a new call, with a new result, reports the very failures that the last one did."""
+        if not (step.faults and self._history):
+            return False
+        return step.faults == self._history[0].faults and step.call != self._history[0].call
+
     def _waste_of_variant(self, step: Step) -> float:
         """Weigh a new call that gave an old result."""
         is_novel = not step.words <= self._words
@@ -113,8 +126,11 @@ class ToolLoopDetector:
         if step.is_answer:
             return _HALF_REPEAT
         # Every write is acknowledged alike, so here only the call can show whether anything new was done.
-        resembles = 3 * len(step.words & self._last_words) >= 2 * len(step.words)
-        return _REPEAT if step.is_phrase and resembles and not is_novel else _WORK
+        if not step.is_phrase or len(step.words & self._last_words) < _RESEMBLANCE * len(step.words):
+            return _WORK
+        if not is_novel:
+            return _REPEAT
+        return 0 if step.is_acknowledged else _SAME_SETBACK
 
     def _waste_of_repeat(self, step: Step, before: _Past, waits: bool) -> float:
         """Weigh a call that was made `before`, with the same result."""
@@ -150,12 +166,16 @@ class ToolLoopDetector:
         self.is_looping = self._level > self._limit / 2 if was_looping else self._level == self._limit
         if not self._level or (was_looping and not self.is_looping):
             self._stalled_at = self.count
-        return self.is_looping and not was_looping
+        is_hit = self._level == self._limit and not self._is_reported
+        self._is_reported = is_hit or (self._is_reported and self._level > self._limit + _NEWS)
+        return is_hit
 
     def _onset(self) -> int:
         """Find the loop's first call. Its first round still counted as progress."""
-        outcomes = {past.outcome for past in self._history if past.number >= self._stalled_at}
+        outcomes = {past.faults or past.outcome for past in self._history if past.number >= self._stalled_at}
         calls = {past.call for past in self._history if past.recurs}
         earlier = (past for past in self._history if past.number < self._stalled_at)
-        first_round = takewhile(lambda past: past.outcome in outcomes or past.call in calls, earlier)
+        first_round = takewhile(
+            lambda past: (past.faults or past.outcome) in outcomes or past.call in calls, earlier
+        )
         return min((past.number for past in first_round), default=self._stalled_at)

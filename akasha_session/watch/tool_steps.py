@@ -25,6 +25,8 @@ _WAITING_RESULT = re.compile(
 )
 _PASSING_FAULT = re.compile(r"\b(429|503)\b|rate.limit|(try again|retry) (later|in|after)|connection refused")
 _ACKNOWLEDGEMENT = re.compile(r"\W*(ok\W*|done\W*|success\W*)?")
+_CARRIED_OUT = re.compile(r"^\W*$|ed\b|\b(ok|done|success|sent|written|no output|exit code)")
+_FAULT = re.compile(r"\n(?:fail(?:ed)?\b|[\w.]{0,40}error:).*")
 _NOTHING_FOUND = re.compile(
     r"\b(no|0) (\w+ )?(match|result|found|hit)|\bnothing (was )?(found|match)|^\s*(\[\]|\{\})\s*$"
     r"|没有找到|未找到|无结果"
@@ -49,6 +51,7 @@ _ID = re.compile(
     r"\b(?:0x[0-9a-f]{6,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?!\d+\b)[0-9a-f]{8,}\b)", re.A
 )
 _ALPHANUMERIC = string.ascii_letters + string.digits
+_BLANKS = string.whitespace.encode()
 _HEX_ALIKE = bytes.maketrans(string.hexdigits.encode(), b"0" * len(string.hexdigits))
 # Breaking at the lead bytes of Chinese and Japanese makes each character a word.
 _KEEP_WORDS = bytes(
@@ -72,7 +75,11 @@ class Step:
         #: Hashes of the call without its notes, of the result as it came, and of it without clocks and ids.
         self.call = hash((tool, self._arguments))
         self.result = hash(result)
-        self.outcome = hash((tool, _denoised(result), media))
+        outcome = _denoised(result)
+        self._has_noise = len(outcome) < len(result)
+        self.outcome = hash((tool, wording.encode(outcome).translate(None, _BLANKS), media))
+        #: A hash of the lines in which a test run or a traceback names its failures, or 0.
+        self.faults = hash(faults) if (faults := frozenset(_FAULT.findall(outcome[-_READ_CHARS:]))) else 0
         self.words = set(wording.encode(self._arguments[:_READ_CHARS]).translate(_KEEP_WORDS).split())
 
     @property
@@ -100,6 +107,11 @@ class Step:
     def is_answer(self) -> bool:
         """Tell whether the result is too long to be only an acknowledgement."""
         return self._length > (_FINDING_CHARS if "search" in self._tool else _STATUS_CHARS)
+
+    @property
+    def is_acknowledged(self) -> bool:
+        """Tell whether the result may say only that the call was carried out, or give an id for it."""
+        return self._has_noise or not self._status.isascii() or bool(_CARRIED_OUT.search(self._status))
 
     @property
     def is_silent(self) -> bool:

@@ -50,6 +50,12 @@ LOOPS = {
     ),
     "endless wait": [call("status", "queued", job=7)] * 10,
     "ever new edits": rounds(10, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED])[1:],
+    "edits that run the tests": rounds(
+        10, lambda n: [call("edit", f"Now line 9 is x = {n}\nFAILED test_x: 3 != 4", new=f"x = {n}")]
+    ),
+    "more and more options": rounds(
+        8, lambda n: [call("bash", f"a.sh 31{' ' * n}", command=f"ls -l | cut -f {list(range(n + 1))}")]
+    ),
     "variants in no order": [call("bash", "bad flag", error=True, command=f"tar -{n}") for n in "abacbcab"],
     "reworded command": [
         call("bash", "", command=f"find . -name junk {' '.join(flags)}")
@@ -74,6 +80,13 @@ HEALTHY = {
     "a hard fix": rounds(6, lambda n: [call("edit", old=f"a{n}", new=f"b{n}"), RED]),
     "edit and lint": rounds(40, lambda n: [call("edit", old=f"a{n}"), call("lint", "0 errors")]),
     "edits of one file": rounds(40, lambda n: [call("edit", "a.py has been updated.", old=f"x = f{n}()")]),
+    "one failure fewer": rounds(
+        30, lambda n: [call("edit", "".join(f"\nFAILED test_{m}" for m in range(n, 31)), new=f"x = {n}")]
+    ),
+    "a growing log": rounds(30, lambda n: [call("tail", "Started\nError: no cache\n" + "." * n, path="log")]),
+    "the same for each file": rounds(
+        30, lambda n: [call("bash", "Formatted.", command=f"fmt -w src/{n}.go")]
+    ),
     "filling a grid": rounds(100, lambda n: [call("set", row=n // 10, column=n % 10)]),
     "numbered files": rounds(30, lambda n: [call("bash", "", command=f"mkdir part{n}")]),
     "fruitless searches": rounds(30, lambda n: [call("grep", "No matches", error=True, pattern=f"p{n}")]),
