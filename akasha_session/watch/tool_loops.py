@@ -44,7 +44,7 @@ class _Past(NamedTuple):
 
 
 class ToolLoopDetector:
-    """Watches one sequence of tool calls, in constant memory. After a hit, the next needs some progress first."""
+    """Watches one sequence of tool calls, in constant memory. Between two hits there is some progress."""
 
     def __init__(self, *, sensitivity: Sensitivity = "normal") -> None:
         self._limit = round(_ROUNDS * patience(sensitivity)) - 1
