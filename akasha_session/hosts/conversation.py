@@ -201,7 +201,7 @@ class Run:
         history and these are only the new messages.
         """
         self.raise_if_cancelled()
-        self._ask_for_reminder()
+        self.fetch_reminder()
         return self._begin(messages, form, can_search, whole)
 
     async def request_async(
@@ -214,8 +214,15 @@ class Run:
     ) -> list[T]:
         """Do as `request` does, waiting for reminders off the event loop."""
         self.raise_if_cancelled()
-        await off_the_loop(self._ask_for_reminder)
+        await off_the_loop(self.fetch_reminder)
         return self._begin(messages, form, can_search, whole)
+
+    def fetch_reminder(self) -> bool:
+        """Wait for what the next request should be told, as `request` does, and tell whether there is any."""
+        # Left with the session, where the next turn finds it if this one has been cancelled meanwhile.
+        if reminder := self._akasha.reminder(self.conversation.id, self.conversation.scope, run=self.id):
+            self._state.waiting.append(reminder)
+        return bool(reminder)
 
     def restart(self) -> None:
         """Begin the same request anew, as after a broken connection, and forget what had streamed."""
@@ -370,11 +377,6 @@ class Run:
     async def end_async(self, error: BaseException | None = None, *, reason: str = "") -> None:
         """Do as `end` does, off the event loop. Cancelling the caller does not stop it."""
         await off_the_loop(lambda: self.end(error, reason=reason))
-
-    def _ask_for_reminder(self) -> None:
-        # Left with the session, where the next turn finds it if this one has been cancelled meanwhile.
-        if reminder := self._akasha.reminder(self.conversation.id, self.conversation.scope):
-            self._state.waiting.append(reminder)
 
     def _begin(self, messages: Sequence[T], form: MessageForm[T], can_search: bool, whole: bool) -> list[T]:
         self.restart()

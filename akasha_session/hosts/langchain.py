@@ -16,7 +16,7 @@ from langgraph.runtime import get_runtime
 from akasha_session.errors import LoopCancelled
 from akasha_session.hosts.adapter import Adapter, NameSource, calling_run
 from akasha_session.hosts.conversation import SEARCH_TOOL, UNAVAILABLE, Guard, memory_tools
-from akasha_session.hosts.langchain_callbacks import CallRefused, running_node
+from akasha_session.hosts.langchain_callbacks import Withdrawn, running_node
 from akasha_session.hosts.langchain_messages import MESSAGES, messages_in
 from akasha_session.hosts.langchain_recorder import GraphRecorder
 from akasha_session.runtime import Akasha
@@ -90,7 +90,7 @@ class AkashaMiddleware(Adapter, AgentMiddleware[Any, Any]):
         try:
             with recorder.tool_use(request.state, request.tool_call["id"]):
                 return handler(request)
-        except CallRefused as refusal:
+        except Withdrawn as refusal:
             return _refused(request, refusal)
 
     async def awrap_tool_call(
@@ -101,7 +101,7 @@ class AkashaMiddleware(Adapter, AgentMiddleware[Any, Any]):
         try:
             with recorder.tool_use(request.state, request.tool_call["id"]):
                 return await handler(request)
-        except CallRefused as refusal:
+        except Withdrawn as refusal:
             return _refused(request, refusal)
 
     def _ask(
@@ -169,7 +169,7 @@ def _can_search(request: Request) -> bool:
 
 
 def _is_last(handler: object) -> bool:
-    """Tell whether the model comes next. Should LangChain rename it, reminders only come later."""
+    """Tell whether the model comes next. If in doubt it does not, which is only slower."""
     return getattr(handler, "__name__", "").startswith("_execute_model")
 
 
@@ -181,6 +181,6 @@ def _replies(response: object) -> list[BaseMessage]:
     return response.result if isinstance(response, ModelResponse) else messages_in(response)
 
 
-def _refused(request: ToolCallRequest, refusal: CallRefused) -> ToolMessage:
+def _refused(request: ToolCallRequest, refusal: Withdrawn) -> ToolMessage:
     call = request.tool_call
     return ToolMessage(str(refusal), tool_call_id=call["id"], name=call["name"], status="error")

@@ -23,8 +23,8 @@ class StreamCut(GraphBubbleUp):
     """Leave a looping stream. Middleware that retries, or falls back, lets a `GraphBubbleUp` pass."""
 
 
-class CallRefused(BaseException):
-    """Leave a tool call before the tool runs, past any middleware that would try it again."""
+class Withdrawn(BaseException):
+    """Leave a call before its tool or model runs, past any middleware that would try it again."""
 
 
 class GraphListener(Protocol):
@@ -218,6 +218,20 @@ class ModelWatch(BaseCallbackHandler):
             raise StreamCut("the reply was looping")
 
 
+class RequestGate(_Quiet):
+    """Show a request to `is_ready` as the model is about to get it, and withdraw it if that says no."""
+
+    raise_error = ignore_chain = ignore_agent = True  # not inline: `is_ready` may wait
+    ignore_chat_model = False
+
+    def __init__(self, is_ready: Callable[[list[BaseMessage]], bool]) -> None:
+        self._is_ready = is_ready
+
+    def on_chat_model_start(self, serialized: Any, messages: list[list[BaseMessage]], **_: Any) -> None:
+        if not self._is_ready(messages[0]):
+            raise Withdrawn
+
+
 class ToolWatch(_Quiet):
     """Hear a call as its tool starts, which is after every middleware's edit or approval."""
 
@@ -231,7 +245,7 @@ class ToolWatch(_Quiet):
             inputs = more.get("inputs")
             refusal = self._hear(serialized["name"], {"input": input_str} if inputs is None else inputs)
             if refusal is not None:
-                raise CallRefused(refusal)
+                raise Withdrawn(refusal)
 
 
 def running_node() -> tuple[Chain, Chain]:
@@ -246,6 +260,8 @@ def running_node() -> tuple[Chain, Chain]:
 # LangChain adds the value of a registered variable to the callbacks of whatever starts to run.
 _chains, _endings = _Chains(), _Endings()
 call_watch: ContextVar[ModelWatch | ToolWatch | None] = ContextVar("akasha_call", default=None)
+request_gate: ContextVar[RequestGate | None] = ContextVar("akasha_gate", default=None)
 register_configure_hook(ContextVar("akasha_chains", default=_chains), inheritable=True)
 register_configure_hook(ContextVar("akasha_endings", default=_endings), inheritable=True)
+register_configure_hook(request_gate, inheritable=False)
 register_configure_hook(call_watch, inheritable=False)

@@ -11,7 +11,16 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from akasha_session.errors import LoopCancelled
 from akasha_session.hosts.adapter import NewInput, calling_run, setting
 from akasha_session.hosts.conversation import Run, as_text
-from akasha_session.hosts.langchain_callbacks import Chain, ModelWatch, StreamCut, ToolWatch, call_watch
+from akasha_session.hosts.langchain_callbacks import (
+    Chain,
+    ModelWatch,
+    RequestGate,
+    StreamCut,
+    ToolWatch,
+    Withdrawn,
+    call_watch,
+    request_gate,
+)
 from akasha_session.hosts.langchain_messages import (
     input_of,
     is_summary,
@@ -75,9 +84,12 @@ class GraphRecorder:
     @contextmanager
     def attempt(self) -> Iterator[Attempt]:
         attempt, watch = Attempt(), ModelWatch(self.run)
+        gate = RequestGate(self._is_ready) if self._unsent else None
         try:
-            with setting(call_watch, watch):
+            with setting(call_watch, watch), setting(request_gate, gate):
                 yield attempt
+        except Withdrawn:
+            return
         except StreamCut:
             self.run.keeps_unfinished = bool(self.run.cancel_reason) and not watch.is_hidden
         finally:
@@ -98,7 +110,7 @@ class GraphRecorder:
 
     @contextmanager
     def tool_use(self, state: object, call_id: str | None) -> Iterator[None]:
-        """Record the call that runs in this block, or raise `CallRefused` with the reason."""
+        """Record the call that runs in this block, or raise `Withdrawn` with the reason."""
         with self.run.guard:
             self._hear_replies(messages_in(state))
         watch = ToolWatch(call_id, lambda name, arguments: self._hear_call(call_id or "", name, arguments))
@@ -126,6 +138,15 @@ class GraphRecorder:
         else:
             is_handoff = isinstance(error, GraphBubbleUp) and not isinstance(error, LoopCancelled)
             self.run.end(None if is_handoff else error)
+
+    def _is_ready(self, sent: Messages) -> bool:
+        """Hear a request that middleware inside ours has had. False if that brings news for the model."""
+        with self.run.guard:
+            # One that shares no message with the history may be a middleware's own question.
+            if self._unsent and {message.id for message in sent} & {key_of(old) for old in self._history}:
+                self._hear_sent(sent)
+                return not (self.run.cancel_reason or self.run.fetch_reminder())
+        return True
 
     def _new_prompts(self) -> list[str]:
         """Give what the person said. What nodes add in their name, later or beside it, is the app's."""

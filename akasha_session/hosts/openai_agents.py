@@ -129,9 +129,10 @@ class _Recorder(RunHooks[Any]):
 
         self._adapter, self._caller = adapter, calling_run.get()
         self._requests: Requests | None = None
-        self._input = input
+        self._awaited = input.get_interruptions() if isinstance(input, RunState) else []
+        self._paused_in: str | None = getattr(input, _PAUSED_IN, None)
         self._rejected: set[str] = set()
-        self._calls = openai_items.calls(as_item(item.raw_item) for item in _awaited(input))
+        self._calls = openai_items.calls(as_item(item.raw_item) for item in self._awaited)
         self._outcomes: dict[str, Outcome] = {}  # as the tools gave them, for those that a handoff hides
         self._unfiltered: NewInput | None = None
         self._held: list[Callable[[], None]] = []
@@ -228,7 +229,9 @@ class _Recorder(RunHooks[Any]):
             own_id = self.options.get("conversation_id") if session is None else session.session_id
             with setting(calling_run, self._caller):
                 conversation = self._adapter.conversation(context, own_id)
-                if not own_id and (paused_in := _recall_pause(conversation.scope, self._input)):
+                if not own_id and (
+                    paused_in := self._paused_in or _recall_pause(conversation.scope, self._awaited)
+                ):
                     conversation = self._adapter.conversation(context, paused_in)
             on_server = any(map(self.options.get, _SERVER_HISTORY_OPTIONS))
             self._requests = Requests(conversation.turn(), provider_keeps_history=on_server)
@@ -317,14 +320,9 @@ def _remember_pause(conversation: Conversation, result: RunResult | RunResultStr
         _paused.put((conversation.scope, _fingerprint(item)), conversation.id)
 
 
-def _recall_pause(scope: str, input: object) -> str | None:
+def _recall_pause(scope: str, awaited: Sequence[ToolApprovalItem]) -> str | None:
     # A state that was saved and loaded has lost its mark. Only within a scope is a likeness enough.
-    found = (_paused.get((scope, _fingerprint(item))) for item in _awaited(input))
-    return getattr(input, _PAUSED_IN, None) or next(filter(None, found), None)
-
-
-def _awaited(input: object) -> list[ToolApprovalItem]:
-    return input.get_interruptions() if isinstance(input, RunState) else []
+    return next(filter(None, (_paused.get((scope, _fingerprint(item))) for item in awaited)), None)
 
 
 def _fingerprint(item: ToolApprovalItem) -> str:

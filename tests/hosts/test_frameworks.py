@@ -377,3 +377,27 @@ def test_the_model_is_shown_no_path_of_the_server(start, tmp_path):
 
     assert len(akasha.heard(ToolResult, "text")) == len(akasha.session().tools)
     assert tmp_path.name not in str(app.requests)
+
+
+# Recovery, with the real detectors
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_run_recovers_from_looping_text(start, mode):
+    app, akasha = start(settings={"on_loop": "recover"})
+    app.heeds = "repeat"
+
+    assert app.ask("loop", mode=mode).endswith("Recovered.")
+    assert app.chunks_sent * 8 < len(LOOP) / 2
+    assert LOOP[:40] not in app.history() + str(akasha.heard(AssistantMessage, "text"))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_tool_loop_is_told_then_refused_then_stopped(start, mode):
+    app, akasha = start(settings={"on_loop": "recover"})
+    with pytest.raises(app.cancelled):
+        app.ask("spin Oslo", mode=mode)
+
+    assert [seen["action"] for seen in akasha.observed("loop-recovery")][:2] == ["notice", "refuse"]
+    assert akasha.heard(ToolResult, "is_error")[-3:] == [False, True, True]
+    assert "drizzle over Oslo" in app.requests[-2][-1][1].partition("<system-reminder>")[2]

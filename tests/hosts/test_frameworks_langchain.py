@@ -320,6 +320,17 @@ def test_middleware_that_catches_errors_hinders_neither_recovery_nor_a_stop(akas
     assert akasha.heard(TurnEnd, "reason") == ["completed", "aborted"]
 
 
+@pytest.mark.parametrize("mode", ["sync", "stream"])
+def test_a_reminder_about_a_result_is_in_the_next_request_though_middleware_comes_after_ours(tmp_path, mode):
+    with watching(tmp_path, on_loop="recover") as akasha:
+        alone, followed = LangChainApp(akasha), LangChainApp(akasha, extras=[ModelRetryMiddleware()])
+        for app in alone, followed:
+            app.heeds = "no progress"
+            assert app.ask("spin Oslo", None, mode=mode) == "Recovered."
+
+    assert len(followed.requests) == len(alone.requests)
+
+
 # A plain StateGraph
 
 
