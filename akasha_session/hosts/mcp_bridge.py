@@ -4,15 +4,19 @@ import asyncio
 import logging
 import re
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from hashlib import sha256
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from attrs import field, frozen
 
 from akasha_session.errors import InvalidInput
 from akasha_session.hosts.mcp_connection import BridgeError, Connection, Json, render_text
+
+if TYPE_CHECKING:
+    from mcp import types
 
 __all__ = ["BridgeError", "BridgedTool", "McpBridge", "render_text", "tool_name"]
 
@@ -33,11 +37,12 @@ def tool_name(server: str, tool: str) -> str:
 
 @frozen
 class BridgedTool:
-    """One tool of a running server. `parameters` is a JSON Schema."""
+    """One tool of a running server. `parameters` is a JSON Schema, and `annotations` are MCP's hints."""
 
     name: str
     description: str
     parameters: Json
+    annotations: Json
     _remote_name: str
     _connection: Connection = field(repr=False)
 
@@ -54,7 +59,7 @@ class McpBridge:
     """Start a server, by default ours, and pass each tool to `register`, which may return how to undo that.
 
     A server that does not start leaves `tools` empty and the cause in `error`, unless `fail_on_startup`.
-    Time-outs are in seconds.
+    When it changes its tools, they are registered and undone on another thread. Time-outs are in seconds.
     """
 
     def __init__(
@@ -76,26 +81,24 @@ class McpBridge:
             raise InvalidInput(f"args must be a list of arguments, not the text {args!r}")
         self.tools: dict[str, BridgedTool] = {}
         self.error: BridgeError | None = None
+        self._server, self._register = server, register
+        self._undo: dict[str, object] = {}
+        self._lock, self._is_closed = threading.RLock(), False
         program = [command] if command else [sys.executable, "-m", "akasha_session", "mcp"]
-        with ExitStack() as stack:
-            connection = Connection(server, [*program, *args], env or {}, call_timeout)
-            stack.callback(connection.close)
+        self._connection = Connection(server, [*program, *args], env or {}, call_timeout)
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
             try:
-                listed = connection.open(startup_timeout)
+                listed = self._connection.open(startup_timeout)
             except BridgeError as error:
                 if fail_on_startup:
                     raise
                 _log.warning("carrying on without its tools: %s", error)
-                self.error, listed = error, []
-                connection.close()
-            for remote in listed:
-                name = tool_name(server, remote.name)
-                tool = BridgedTool(
-                    name, remote.description or "", remote.input_schema, remote.name, connection
-                )
-                if self.tools.setdefault(name, tool) is tool and callable(undo := register(tool)):
-                    stack.callback(undo)
-            self._stack = stack.pop_all()
+                self.error = error
+                return
+            self._offer(listed)
+            self._connection.follow(self._offer)
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
@@ -105,5 +108,31 @@ class McpBridge:
 
     def close(self) -> None:
         """Unregister the tools, and end the server."""
-        self.tools = {}
-        self._stack.close()
+        with closing(self._connection), self._lock:
+            self._is_closed = True
+            self._offer([])
+
+    def _offer(self, listed: "Sequence[types.Tool]") -> None:
+        """Unregister the tools that are gone or have changed, and register the new ones."""
+        with self._lock:
+            wanted: dict[str, BridgedTool] = {}
+            for tool in () if self._is_closed else map(self._bridged, listed):
+                wanted.setdefault(tool.name, tool)
+            # `tools` is replaced, never changed, since the host may be reading it.
+            before = self.tools
+            self.tools = {name: tool for name, tool in before.items() if wanted.get(name) == tool}
+            with ExitStack() as undoing:
+                for name in before.keys() - self.tools.keys():
+                    if callable(undo := self._undo.pop(name)):
+                        undoing.callback(undo)
+            for name, tool in wanted.items():
+                if name not in self.tools:
+                    self._undo[name] = self._register(tool)
+                    self.tools = {**self.tools, name: tool}
+
+    def _bridged(self, remote: "types.Tool") -> BridgedTool:
+        name, hints = tool_name(self._server, remote.name), remote.annotations
+        annotations = hints.model_dump(mode="json", by_alias=True, exclude_none=True) if hints else {}
+        return BridgedTool(
+            name, remote.description or "", remote.input_schema, annotations, remote.name, self._connection
+        )

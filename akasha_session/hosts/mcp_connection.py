@@ -1,8 +1,9 @@
 """One MCP server process and the SDK's client for it, on a thread of their own."""
 
+import logging
 import os
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, asynccontextmanager
 from typing import Any
@@ -17,6 +18,10 @@ except ImportError as missing:
     raise MissingExtra("the MCP bridge", missing) from missing
 
 Json = dict[str, Any]
+OnChange = Callable[[list[types.Tool]], None]
+
+_MAX_PAGES = 100  # as in the SDK's own walk
+_log = logging.getLogger(__name__)
 
 # The SDK passes on only a few variables. Without these, our server would read another home than its host.
 _INHERITED = ("AKASHA_DIR", "DSH_HOME", "DSH_SESSIONS_DIR", "DSH_ARCHIVE_DIR", "PYTHONPATH", "TZ")
@@ -43,6 +48,7 @@ class Connection:
         self._stack = ExitStack()
         self._portal = self._stack.enter_context(start_blocking_portal(name="akasha-mcp-bridge"))
         self._client: Client | None = None
+        self._changed = self._portal.call(anyio.Event)
 
     def open(self, timeout: float) -> list[types.Tool]:
         """Start the server, shake hands, and list all its tools."""
@@ -51,6 +57,10 @@ class Connection:
         except Exception as error:
             cause = _describe(error, timeout)
             raise BridgeError(f"cannot start {self._label} ({self._process.command}): {cause}") from error
+
+    def follow(self, on_change: OnChange) -> None:
+        """Call `on_change`, on another thread, with each list of tools that the server announces."""
+        self._stack.callback(self._portal.start_task_soon(self._follow, on_change).cancel)
 
     def call(self, tool: str, arguments: Mapping[str, Any] | None) -> Future[Json]:
         if not (client := self._client):
@@ -67,13 +77,27 @@ class Connection:
         transport = stdio_client(self._process, sys.__stderr__ or sys.stderr)
         with anyio.fail_after(timeout) as starting:
             # Servers of every age know the `initialize` handshake, and some die of anything else.
-            async with Client(transport, mode="legacy") as client:
-                pages = [await client.list_tools()]
-                while cursor := pages[-1].next_cursor:
-                    pages.append(await client.list_tools(cursor=cursor))
+            async with Client(transport, mode="legacy", message_handler=self._hear) as client:
+                tools = await _list_tools(client)
                 starting.deadline = float("inf")
                 self._client = client
-                yield [tool for page in pages for tool in page.tools]
+                yield tools
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._changed.set()
+
+    async def _follow(self, on_change: OnChange) -> None:
+        while client := self._client:
+            await self._changed.wait()
+            self._changed = anyio.Event()
+            try:
+                with anyio.fail_after(self._call_timeout):
+                    tools = await _list_tools(client)
+                await anyio.to_thread.run_sync(on_change, tools)
+            except Exception as error:
+                cause = _describe(error, self._call_timeout)
+                _log.warning("cannot take over the changed tools of %s: %s", self._label, cause)
 
     async def _call(self, client: Client, tool: str, arguments: Json) -> Json:
         try:
@@ -89,6 +113,16 @@ class Connection:
         if answer.is_error:
             raise BridgeError(render_text(result) or f"{tool} on {self._label} failed")
         return result
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    tools, cursor = [], None
+    for _ in range(_MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if (cursor := page.next_cursor) is None:  # an empty cursor is a cursor
+            return tools
+    raise BridgeError(f"its list of tools goes on for more than {_MAX_PAGES} pages")
 
 
 def _describe(error: BaseException, timeout: float) -> str:

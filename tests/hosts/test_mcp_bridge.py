@@ -3,6 +3,7 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
+from queue import SimpleQueue
 
 import pytest
 from hypothesis import given
@@ -75,7 +76,7 @@ def test_results_errors_and_noise(odd, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "private")
     with odd(env={"GIVEN": "yes"}) as bridge:
         tools = bridge.tools
-        assert len(tools) == 7
+        assert len(tools) == 8
         media = tools["mcp__odd__media"].call()
         assert (render_text(media), media["structuredContent"]) == ("Look:\n[image]", {"a": None})
         assert render_text(tools[tool_name("odd", "odd.name")].call()) == "odd.name"
@@ -86,6 +87,27 @@ def test_results_errors_and_noise(odd, monkeypatch):
         assert render_text(tools["mcp__odd__noise"].call()) == "noise"
         environment = json.loads(render_text(tools["mcp__odd__environment"].call()))
         assert (environment["GIVEN"], "SOME_API_KEY" in environment) == ("yes", False)
+
+
+@posix_only
+def test_the_host_follows_a_changed_list_and_gets_each_tools_hints(odd):
+    host, registered = {}, SimpleQueue()
+
+    def register(tool):
+        host[tool.name.removeprefix("mcp__odd__")] = tool
+        registered.put(tool.name)
+        return lambda: host.pop(tool.name.removeprefix("mcp__odd__"))
+
+    with odd(register):
+        kept = host["change"]
+        assert (host["media"].annotations, kept.annotations) == ({"readOnlyHint": True}, {})
+        kept.call()
+        while registered.get(timeout=60) != "mcp__odd__new":
+            pass
+        assert "fail" not in host and host["change"] is kept
+        assert host["media"].annotations == {"destructiveHint": True}
+        assert render_text(host["new"].call()) == "new"
+    assert host == {}
 
 
 @posix_only
@@ -114,7 +136,8 @@ def test_a_dead_server_fails_that_call_and_the_next(odd):
 
 @posix_only
 @pytest.mark.parametrize(
-    ("on_start", "timeout", "cause"), [("die", 60, "has exited"), ("hang", 1, "timed out")]
+    ("on_start", "timeout", "cause"),
+    [("die", 60, "has exited"), ("hang", 1, "timed out"), ("endless", 60, "more than 100 pages")],
 )
 def test_a_server_that_does_not_start_leaves_no_tools(odd, on_start, timeout, cause):
     bridge = odd(on_start=on_start, startup_timeout=timeout)

@@ -6,7 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-PAGES = {None: ["media", "odd.name"], "next": ["fail", "hang", "die", "noise", "environment"]}
+PAGES = {None: ["media", "odd.name"], "": ["fail", "hang", "die", "noise", "environment", "change"]}
+HINTS = {"media": {"readOnlyHint": True}}
 
 
 def call(name):
@@ -22,6 +23,10 @@ def call(name):
             os._exit(3)
         case "noise":
             print("Not JSON", flush=True)
+        case "change":
+            PAGES[""] = ["change", "new"]
+            HINTS["media"] = {"destructiveHint": True}
+            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}), flush=True)
         case "environment":
             name = json.dumps(dict(os.environ))
     return {"content": [{"type": "text", "text": name}]}
@@ -33,8 +38,12 @@ def answer(method, params):
         return {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": identity}
     if method == "tools/list":
         cursor = params.get("cursor")
-        tools = [{"name": name, "inputSchema": {"type": "object"}} for name in PAGES[cursor]]
-        return {"tools": tools} if cursor else {"tools": tools, "nextCursor": "next"}
+        tools = [
+            {"name": name, "inputSchema": {"type": "object"}, "annotations": HINTS.get(name)}
+            for name in PAGES[cursor]
+        ]
+        has_more = cursor is None or sys.argv[2] == "endless"
+        return {"tools": tools, "nextCursor": "" if has_more else None}
     return call(params["name"])
 
 
