@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -30,6 +30,16 @@ def loads(text: bytes | str) -> Any:
         return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except RecursionError:
         raise ValueError("JSON is nested too deeply") from None
+
+
+def decode(line: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
+    """Decode a line, or what can be salvaged of it; raise ValueError."""
+    try:
+        return decoder.decode(line)
+    except DECODE_ERRORS:
+        if (salvaged := salvage(line, cast("type[T]", decoder.type))) is None:
+            raise ValueError("the line is not a row of this log") from None
+        return salvaged
 
 
 def salvage(line: bytes | str, shape: type[T]) -> T | None:

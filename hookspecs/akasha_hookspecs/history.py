@@ -32,6 +32,7 @@ class TurnEnded(Event):
     """The agent stopped: completed, aborted, interrupted, error, or a word of the host's own."""
 
     reason: str = "completed"
+    details: str = ""  # such as the error
 
 
 @define
