@@ -1,5 +1,6 @@
 """Keep a plugin's failures to itself. Pluggy alone would skip the other plugins and raise into the host."""
 
+import difflib
 import functools
 import inspect
 from collections.abc import Callable, Generator
@@ -7,7 +8,9 @@ from typing import Any
 
 import pluggy
 
-from akasha_hookspecs import SessionEvent
+from akasha_hookspecs import SessionEvent, specs
+from akasha_session.extensions import EXTENSION_HOOKS
+from akasha_session.names import name_of
 from akasha_session.signals import Signals
 
 Function = Callable[..., Any]
@@ -19,8 +22,13 @@ class GuardedPlugin:
 
     def __init__(self, plugin: object, manager: pluggy.PluginManager, signals: Signals) -> None:
         self.name: str = getattr(plugin, "__name__", type(plugin).__name__)
+        #: The functions that look like hooks and will never be called, each with the reason.
+        self.mistakes: list[tuple[str, Exception]] = []
         for attribute in dir(plugin):
-            if (options := manager.parse_hookimpl_opts(plugin, attribute)) is None:
+            options = manager.parse_hookimpl_opts(plugin, attribute)
+            if mistake := _mistake(attribute, options, plugin):
+                self.mistakes.append((f"{self.name}.{attribute}", LookupError(mistake)))
+            if options is None:
                 continue
             function = getattr(plugin, attribute)
             if inspect.iscoroutinefunction(function):
@@ -28,6 +36,18 @@ class GuardedPlugin:
             guard = _guard_wrapper if options.get("wrapper") or options.get("hookwrapper") else _guard
             report = functools.partial(_report, signals, f"{self.name}.{attribute}")
             setattr(self, attribute, functools.wraps(function)(guard(function, report)))
+
+
+def _mistake(attribute: str, options: pluggy.HookimplOpts | None, plugin: object) -> str:
+    hooks = [name for name in vars(specs) if name.startswith("akasha_")]
+    if options is None:
+        is_unmarked = (
+            attribute in hooks and attribute not in EXTENSION_HOOKS and callable(getattr(plugin, attribute))
+        )
+        return "it is not marked with @hookimpl, and will never be called" if is_unmarked else ""
+    if (name := options.get("specname") or attribute) in hooks or options.get("optionalhook"):
+        return ""
+    return f"there is no hook {name}; did you mean {difflib.get_close_matches(name, hooks, 1, 0)[0]}?"
 
 
 def _report(signals: Signals, source: str, error: Exception, event: object) -> None:
@@ -41,18 +61,21 @@ def _guard(function: Function, report: Report) -> Function:
     def guarded(argument: Any = None) -> Any:
         try:
             if isinstance(argument, SessionEvent):
+                if type(argument.session) is not str or type(argument.scope) is not str:
+                    _spell_names(argument)
                 if not argument.session:
                     return None
-                if not (isinstance(argument.session, str) and isinstance(argument.scope, str)):
-                    raise TypeError(
-                        f"session {argument.session!r} and scope {argument.scope!r} must be strings"
-                    )
             return function() if argument is None else function(argument)
         except Exception as error:
             report(error, argument)
             return None
 
     return guarded
+
+
+def _spell_names(event: SessionEvent) -> None:
+    event.session = "" if event.session is None else name_of("session", event.session)
+    event.scope = name_of("scope", event.scope)
 
 
 def _guard_wrapper(function: Function, report: Report) -> Function:

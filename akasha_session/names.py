@@ -34,6 +34,11 @@ def tenant_scope(name: str) -> str:
     return f"~scope:{name}" if name == DEFAULT_SCOPE or name.startswith(_RESERVED_PREFIXES) else name
 
 
+def is_shared(scope: str) -> bool:
+    """Tell whether a scope is one that a host gives to the sessions that name none."""
+    return scope == DEFAULT_SCOPE or scope.startswith("dsh:")
+
+
 def hashed_name(key: str) -> str:
     """Name a file of ours after any text: short, safe, and distinct where case is ignored."""
     from hashlib import sha256  # it loads OpenSSL, which a search has no other use for

@@ -5,10 +5,9 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
-from importlib import metadata
 from pathlib import Path
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import attrs
 import pluggy
@@ -17,33 +16,33 @@ from akasha_hookspecs import PromptContext, ReminderRequest, TimerTick, specs
 from akasha_session._recent import MAX_SESSIONS
 from akasha_session.clock import Clock
 from akasha_session.errors import InvalidInput, StoreError
+from akasha_session.extensions import installed_plugins, instance_of
 from akasha_session.guard import GuardedPlugin
-from akasha_session.memory.api import Memory
-from akasha_session.memory.forgetting import Forgotten
-from akasha_session.memory.sessions import Totals, totals_by_scope
-from akasha_session.memory.store import Store
+from akasha_session.index.forgetting import Forgotten
+from akasha_session.memory import Memory
+from akasha_session.models import Totals
+from akasha_session.names import Name, name_of
 from akasha_session.plugins.density import DensityWatch
-from akasha_session.plugins.journal import Journal
+from akasha_session.plugins.journal import JournalWriter
 from akasha_session.plugins.loop_watch import LoopWatch
 from akasha_session.plugins.observation_log import ObservationLog
 from akasha_session.plugins.rhythm_bar import RhythmBar
 from akasha_session.plugins.scheduler import IndexScheduler
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
+from akasha_session.sources.redactor import Redactor
+from akasha_session.store.sqlite.database import SqliteStore
 
 if TYPE_CHECKING:
     from akasha_session.hosts.conversation import Conversation
-    from akasha_session.names import Name
-
-ENTRY_POINT_GROUP = "akasha"
 
 
 class _HostMemory(Memory):
-    journal: Journal | None = None
+    journal: JournalWriter | None = None
 
-    def forget(self, session: str | None = None, *, scope: str | None = None) -> Forgotten:
+    def forget(self, session: "Name | None" = None, *, scope: "Name | None" = None) -> Forgotten:
         if self.journal:
-            self.journal.flush()  # events written afterwards would bring the session back
+            self.journal.flush()  # so that a session whose first turn is under way is found
         return super().forget(session, scope=scope)
 
 
@@ -64,14 +63,22 @@ class Akasha:
         **settings: Any,
     ) -> None:
         self.settings = Settings.of(data_dir=data_dir, dsh_home=dsh_home, **settings)
-        self.signals = Signals(clock)
+        try:
+            plugins = list(map(instance_of, plugins))
+        except TypeError as error:
+            raise InvalidInput(f"cannot use a plugin: {error}") from error
         #: The whole index, as its owner sees it. Offer a model only `memory_for`.
         self.memory = _HostMemory(
             self.settings.data_dir,
             self.settings.dsh_home,
             read_dsh=self.settings.dsh_home is not None,
+            linked=self.settings.linked,
             injected_blocks=self.settings.injected_blocks,
+            plugins=plugins,
+            entry_points=self.settings.entry_points,
         )
+        self._redactor = Redactor(self.memory._extensions.rules.values())
+        self.signals = Signals(clock, self._redactor.value)
         self._manager = pluggy.PluginManager("akasha")
         self._manager.add_hookspecs(specs)
         self.hook = self._manager.hook
@@ -86,6 +93,8 @@ class Akasha:
         if self.settings.entry_points:
             self._register_installed()
         self.hook.akasha_startup(observations=self.signals)
+        for source, mistake in (mistake for plugin in self.plugins for mistake in plugin.mistakes):
+            self.signals.report_failure(source, mistake)
         self.signals.emit(
             "session-armed", pid=os.getpid(), **attrs.asdict(self.settings, value_serializer=_plain)
         )
@@ -113,19 +122,19 @@ class Akasha:
 
         return Conversation(self, id, scope=scope, cwd=cwd)
 
-    def prompt_context(self, session: str, scope: str = "", *, search_tool: str | None = None) -> str:
+    def prompt_context(self, session: Name, scope: Name = "", *, search_tool: str | None = None) -> str:
         """Give the text to add to a session's next request: its bar, or ""."""
-        event = PromptContext(session=session, scope=scope, search_tool=search_tool)
+        event = PromptContext(session=cast(str, session), scope=cast(str, scope), search_tool=search_tool)
         return _paragraphs(self.hook.akasha_prompt_context(event=event))
 
-    def reminder(self, session: str, scope: str = "", *, run: str = "") -> str:
+    def reminder(self, session: Name, scope: Name = "", *, run: str = "") -> str:
         """Give text to add to a session's history once, before its next request, or ""."""
-        event = ReminderRequest(session=session, scope=scope, run=run)
+        event = ReminderRequest(session=cast(str, session), scope=cast(str, scope), run=run)
         return _paragraphs(self.hook.akasha_reminder(event=event))
 
-    def memory_for(self, scope: str = "") -> Memory:
+    def memory_for(self, scope: Name = "") -> Memory:
         """Give the view of the index that sessions with this event scope may see."""
-        return self.memory.scoped(scope or self.memory.shared_scope)
+        return self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
 
     def catch_up(self, timeout: float = 2.0) -> bool:
         """Index what is waiting, debounced or not, and tell whether `timeout` seconds were enough."""
@@ -143,11 +152,20 @@ class Akasha:
 
     def _built_in_plugins(self, clock: Clock) -> list[object]:
         settings, signals = self.settings, self.signals
-        journal = Journal(settings, signals, clock, self.memory.shared_scope) if settings.journal else None
-        self.memory.journal = journal
+        if settings.journal:
+            self.memory.journal = JournalWriter(
+                self.memory._store,
+                self._redactor,
+                signals,
+                clock,
+                shared_scope=self.memory.shared_scope,
+                is_excluded=self.memory._indexer.excludes,
+                inline=settings.index_mode == "inline",
+            )
+        journal = self.memory.journal
         self._scheduler = IndexScheduler(settings, signals, clock, self.memory, journal)
         return [
-            ObservationLog(settings.data_dir, signals),
+            ObservationLog(settings.data_dir, signals, self._is_forgotten),
             RhythmBar(settings, signals, self._stored_totals()),
             self._scheduler,
             *filter(None, [journal]),
@@ -155,12 +173,22 @@ class Akasha:
             LoopWatch(settings, signals),
         ]
 
+    def _is_forgotten(self, event_scope: str, session: str) -> bool:
+        """Tell whether a session was forgotten: since its run began or, if its host keeps the log, ever."""
+        tombstones, scope = self.memory._store.tombstones, event_scope or self.memory.shared_scope
+        if journal := self.memory.journal:
+            return tombstones.ends_run(scope, session, journal.began_ns((event_scope, session)))
+        return tombstones.has_session(scope, session)
+
     def _stored_totals(self) -> dict[str, Totals]:
         """Count what the index holds, if that is quick. Creating or mending it is the worker's job."""
-        with closing(Store(self.settings.data_dir, busy_seconds=0.1)) as store, suppress(StoreError, OSError):
-            if store.path.exists():
-                with store.read() as db:
-                    by_scope = totals_by_scope(db, limit=MAX_SESSIONS - 1)
+        with (
+            closing(SqliteStore(self.settings.data_dir, busy_seconds=0.1)) as store,
+            suppress(StoreError, OSError),
+        ):
+            if store.exists():
+                with store.read() as index:
+                    by_scope = index.totals_by_scope(limit=MAX_SESSIONS - 1)
                 shared = by_scope.get(self.memory.shared_scope)
                 return by_scope | ({"": shared} if shared else {})
         return {}
@@ -177,16 +205,18 @@ class Akasha:
 
     def _register_given(self, plugin: object) -> None:
         try:
-            self._register(plugin() if isinstance(plugin, type) else plugin)
+            self._register(instance_of(plugin))
         except (pluggy.PluginValidationError, TypeError) as error:
             raise InvalidInput(f"cannot use the plugin {plugin!r}: {error}") from error
 
     def _register_installed(self) -> None:
-        for entry_point in metadata.entry_points(group=ENTRY_POINT_GROUP):
+        for name, plugin in installed_plugins():
             try:
-                self._register_given(entry_point.load())
+                if isinstance(plugin, Exception):
+                    raise plugin
+                self._register_given(plugin)
             except Exception as error:
-                self.signals.report_failure(entry_point.name, error)
+                self.signals.report_failure(name, error)
 
 
 def _paragraphs(answers: list[object] | None) -> str:

@@ -70,6 +70,7 @@ class Settings:
     data_dir: Path = field(default=None, converter=data_dir_path)
     dsh_home: Path | None = field(default=None, converter=_home)
     journal: bool = field(validator=_flag)
+    linked: bool = field(validator=_flag)
     entry_points: bool = field(default=True, validator=_flag)
 
     index_mode: IndexMode = field(default="worker", validator=_one_of(IndexMode))
@@ -105,6 +106,10 @@ class Settings:
         if unknown := settings.keys() - (known := fields_dict(cls)):
             raise InvalidInput(f"unknown setting {min(unknown)!r}; the settings are {', '.join(known)}")
         return cls(**settings)
+
+    @linked.default
+    def _linked_for_a_person(self) -> bool:
+        return self.dsh_home is not None
 
     @journal.default
     def _journal_unless_the_host_logs(self) -> bool:

@@ -1,14 +1,15 @@
 """Observations: what the plugins notice, sent out as blinker signals."""
 
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
 from blinker import Namespace, Signal
 
 from akasha_session.clock import Clock
-from akasha_session.redaction import redact_value
+from akasha_session.observation_log import Observation as Observation
+from akasha_session.redaction import MARK, redact_value
 
 #: The version of an observation's shape, kept in its field `v`.
 FORMAT_VERSION = 1
@@ -16,13 +17,12 @@ _EVERY_KIND = "*"
 _REPEAT_FAILURE_SECONDS = 300
 _MAX_MESSAGE_CHARS = 500
 
-Observation = Mapping[str, Any]
-
 
 class Signals:
     """One instance's signals, one for each kind. A receiver gets the observation, on the sender's thread."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, redact: Callable[..., Any] = redact_value) -> None:
+        self.redact = redact
         self._clock = clock
         self._signals = Namespace()
         self._last_failure: dict[tuple[str, type], float] = {}
@@ -43,7 +43,7 @@ class Signals:
         if scope:
             observation["scope"] = scope
         observation |= {
-            name: value if isinstance(value, int | float) else redact_value(value, name)
+            name: value if isinstance(value, int | float) else self._redacted(name, value)
             for name, value in fields.items()
         }
         for signal in (self.signal(_EVERY_KIND), self.signal(kind)):
@@ -54,6 +54,14 @@ class Signals:
                     self.report_failure(
                         getattr(receiver, "__qualname__", "a receiver"), error, session, scope
                     )
+
+    def _redacted(self, name: str, value: object) -> object:
+        if name == "sources":  # session ids, by which forgetting finds this observation
+            return value
+        try:
+            return self.redact(value, name)
+        except Exception:  # an app's own rule failed, perhaps the very failure that is being reported
+            return redact_value(value, name) if name == "plugin" else MARK
 
     def report_failure(self, source: str, error: BaseException, session: str = "", scope: str = "") -> None:
         """Emit `plugin-error`, but not again and again for a source that fails on every chunk."""

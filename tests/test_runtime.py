@@ -9,7 +9,7 @@ import pytest
 
 from akasha_hookspecs import AssistantMessage, PromptContext, TurnEnd, UserMessage, hookimpl, specs
 from akasha_session import Akasha, AkashaError
-from akasha_session.plugins.observation_log import read_observations
+from akasha_session.observation_log import read_observations
 from akasha_session.testing import StubHost
 from support.processes import posix_only, run_python
 from support.prose import prose
@@ -86,7 +86,7 @@ def test_a_read_only_data_directory_leaves_the_host_running(data_dir, mode):
             host.akasha.catch_up(60)
             print(host.context(), {seen["kind"] for seen in host.observations})
     """
-    printed = run_python(script, data_dir, mode, prefix=as_root)
+    printed = run_python(script, data_dir, mode, prefix=as_root, warns="Permission denied")
     assert all(
         part in printed for part in ("red", "may not be searchable", "session-index-error", "plugin-error")
     )

@@ -12,8 +12,8 @@ from akasha_session.cli.output import print_json, printable, warn
 from akasha_session.errors import AkashaError, InvalidInput, StoreError
 
 if TYPE_CHECKING:
-    from akasha_session.memory.api import Memory
-    from akasha_session.memory.report import IndexReport, Progress
+    from akasha_session.index.report import IndexReport, Progress
+    from akasha_session.memory import Memory
 
 _PROGRESS_FROM_BYTES = 4 << 20
 
@@ -28,7 +28,7 @@ class Options(NamedTuple):
     @contextmanager
     def memory(self, scope: str | None = None, *, catch_up: bool = True) -> Iterator["Memory"]:
         """Open the index, by default brought up to date first."""
-        from akasha_session.memory.api import Memory
+        from akasha_session.memory import Memory
 
         with Memory(self.data_dir, self.home) as memory:
             if catch_up:
@@ -64,6 +64,19 @@ def command(function: Callable[..., None]) -> click.Command:
 
 
 scope_option = click.option("--scope", help="See only this scope.")
+
+
+def warn_if_no_logs(memory: "Memory") -> None:
+    """Point out a DSH home that holds no log, if nothing else is read either."""
+    from akasha_session.sources.dsh.layout import logs_under
+
+    if (dsh := memory.dsh) and not (
+        memory.totals().sessions or memory.links().homes or any(logs_under(dsh.sessions))
+    ):
+        warn(
+            f"found no session logs in {dsh.sessions}; name another DSH home with --home,"
+            " or run `akasha-session link claude-code` or `link codex`"
+        )
 
 
 def index_with_progress(memory: "Memory") -> "IndexReport":

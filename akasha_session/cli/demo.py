@@ -9,7 +9,7 @@ import click
 from akasha_session.cli import demo_script as script
 from akasha_session.cli.common import Options, command
 from akasha_session.cli.output import print_json
-from akasha_session.cli.replaying import language_option
+from akasha_session.cli.replay import language_option
 from akasha_session.errors import NotFound
 from akasha_session.search import SearchResult
 from akasha_session.testing.stub_host import FakeClock, StubHost

@@ -8,7 +8,7 @@ from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, warn
 from akasha_session.display import printable
 from akasha_session.settings import Language
-from akasha_session.work.facts import Facts, gather_facts
+from akasha_session.work.facts import Facts
 from akasha_session.work.sheet import make_prompt, make_sheet
 from akasha_session.work.wording import to_json
 
@@ -75,9 +75,8 @@ def handoff(
 
 
 def _gather(options: Options, session: str, workspace: str | None, scope: str | None) -> Facts:
-    found = gather_facts(
-        session, workspace=workspace, data_dir=options.data_dir, dsh_home=options.home, scope=scope
-    )
+    with options.memory(scope, catch_up=False) as memory:
+        found = memory.facts(session, workspace=workspace)
     for problem in found.problems:
         warn(problem)
     return found

@@ -8,10 +8,10 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, print_table
 from akasha_session.display import counted, local_time, one_line, printable, shorten
-from akasha_session.memory.phrasing import check_summary, finding_line
+from akasha_session.reading.phrasing import check_summary, finding_line
 
 if TYPE_CHECKING:
-    from akasha_session.memory.messages import Message
+    from akasha_session.reading.transcript import Message
 
 _session_argument = click.argument("session", required=False)
 _reasoning_option = click.option("--reasoning", is_flag=True, help="Show reasoning too. JSON always has it.")

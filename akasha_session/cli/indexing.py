@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from akasha_session.cli.common import Options, command, index_with_progress, scope_option
+from akasha_session.cli.common import Options, command, index_with_progress, scope_option, warn_if_no_logs
 from akasha_session.cli.output import one_line, print_json, print_table, warn
 
 
@@ -13,8 +13,7 @@ def index(options: Options) -> None:
     """Bring the index up to date. Other commands do this by themselves."""
     with options.memory(catch_up=False) as memory:
         report, totals = index_with_progress(memory), memory.totals()
-        if not totals.sessions and memory.dsh:
-            warn(f"found no session logs in {memory.dsh.sessions}; name another DSH home with --home")
+        warn_if_no_logs(memory)
     if options.json:
         print_json(report)
     else:
@@ -56,7 +55,7 @@ def stats(options: Options, scope: str | None) -> None:
 @click.argument("session", required=False)
 @click.option("--scope", help="The session's scope; alone, the scope to forget whole.")
 def forget(options: Options, session: str | None, scope: str | None) -> None:
-    """Remove a session or a scope from the journal and the index, for good.
+    """Remove the session with this whole id, or a scope, from all our files for good.
 
     A host's own logs are left alone, and never indexed again.
     """

@@ -12,8 +12,8 @@ from akasha_session.errors import AkashaError, InvalidInput
 from akasha_session.hosts.dsh import wiring
 from akasha_session.hosts.dsh.config import Config
 from akasha_session.hosts.dsh.doctor import examine
-from akasha_session.memory.api import Memory
-from akasha_session.memory.sessions import Totals
+from akasha_session.memory import Memory
+from akasha_session.models import Totals
 from akasha_session.paths import dsh_home_path
 from akasha_session.settings import Settings
 

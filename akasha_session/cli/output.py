@@ -19,7 +19,8 @@ def warn(message: str) -> None:
 def print_json(value: object) -> None:
     """Print one JSON value, which may hold attrs instances and paths."""
     text = json.dumps(value, ensure_ascii=False, default=_plain)
-    click.echo(UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    text = UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    click.echo(text.encode(errors="backslashreplace").decode())  # an id may hold a lone surrogate
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,16 +7,17 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, print_table
 from akasha_session.display import caption, counted, local_time, one_line, printable, shorten
-from akasha_session.memory.phrasing import node_heading, omission
+from akasha_session.reading.phrasing import node_heading, omission
 
 if TYPE_CHECKING:
-    from akasha_session.memory.sessions import Session
+    from akasha_session.models import Session
 
 _COUNT = click.IntRange(0)
 
 
 @command
 @click.option("-p", "--project", help="Only this working directory, or one of this name.")
+@click.option("--source", help="Only this host's, such as dsh, claude-code, codex or journal.")
 @click.option("--archived/--active", default=None, help="Only archived sessions, or only the others.")
 @click.option("--subagents/--no-subagents", default=True, help="Whether to list subagents' sessions.")
 @click.option("-n", "--limit", type=_COUNT, default=50, show_default=True, help="Sessions to show.")
@@ -30,9 +31,13 @@ def sessions(options: Options, scope: str | None, **filters: Any) -> None:
         print_json(listing)
         return
     if listing.rows:
-        print_table(("Session", "Last active", "Turns", "Project", "Title"), map(_row, listing.rows))
+        print_table(
+            ("Session", "Source", "Last active", "Turns", "Project", "Title"), map(_row, listing.rows)
+        )
     elif not listing.total:
-        click.echo("No sessions. Loosen the filters, or name another DSH home with --home.")
+        click.echo(
+            "No sessions. Loosen the filters, name another DSH home with --home, or `link` another host."
+        )
     if (end := filters["offset"] + len(listing.rows)) < listing.total:
         click.secho(f"{counted(listing.total, 'session')} in all. More: --offset {end}", dim=True, err=True)
 
@@ -41,7 +46,7 @@ def _row(session: "Session") -> tuple[object, ...]:
     lineage = "[subagent] " if session.subagent else "[fork] " if session.parent else ""
     title = "[archived] " * session.archived + lineage + shorten(session.title, 60)
     project = session.project.rpartition("/")[2]
-    return session.id, local_time(session.last_time_ms), session.turn_count, project, title
+    return session.id, session.source, local_time(session.last_time_ms), session.turn_count, project, title
 
 
 @command

@@ -7,7 +7,7 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json
 from akasha_session.display import printable
-from akasha_session.work.tail import BUDGET_MS, MAX_BYTES, NOT_FOUND, TURNS, tail_session
+from akasha_session.work.tail import BUDGET_MS, MAX_BYTES, NOT_FOUND, TURNS
 from akasha_session.work.wording import to_json
 
 
@@ -21,15 +21,8 @@ def tail(
     options: Options, session: str, turns: int, max_bytes: int, budget_ms: int, scope: str | None
 ) -> None:
     """Print a session's last turns, as Markdown for the model that takes over."""
-    result = tail_session(
-        session,
-        data_dir=options.data_dir,
-        dsh_home=options.home,
-        scope=scope,
-        turns=turns,
-        max_bytes=max_bytes,
-        budget_ms=budget_ms,
-    )
+    with options.memory(scope, catch_up=False) as memory:
+        result = memory.tail(session, turns=turns, max_bytes=max_bytes, budget_ms=budget_ms)
     if options.json:
         print_json(to_json(result))
     elif result.ok:

@@ -9,9 +9,9 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, print_table, warn
 from akasha_session.errors import AkashaError
-from akasha_session.memory.health import SessionHealth
+from akasha_session.observation_log import read_observations
 from akasha_session.paths import data_dir_path
-from akasha_session.plugins.observation_log import read_observations
+from akasha_session.reading.scan import SessionHealth
 from akasha_session.signals import Observation
 from akasha_session.watch.hits import Sensitivity
 

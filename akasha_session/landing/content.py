@@ -10,10 +10,10 @@ import zstandard
 from attrs import frozen
 
 from akasha_session.landing.outcomes import Leave
-from akasha_session.logs.fingerprint import Fingerprint
-from akasha_session.logs.reader import LogReader, is_compressed, open_log
-from akasha_session.logs.rows import Header
+from akasha_session.sources.decode import salvage
+from akasha_session.sources.dsh.rows import HeaderRow, read_row
 from akasha_session.sources.frames import Frames
+from akasha_session.sources.lines import Fingerprint, LineReader, is_compressed, open_log
 
 Relation = Literal["same", "longer", "shorter", "diverged"]
 
@@ -26,22 +26,25 @@ class Content:
     """The whole frames of a log that has no damage, though it may have a torn end after them."""
 
     path: Path
-    header: Header | None
+    header: HeaderRow | None
     compressed: bool
     whole: Fingerprint
 
     @classmethod
     def read(cls, path: Path) -> "Content":
         with open_log(path) as file:
-            compressed, reader, length = is_compressed(file), LogReader(file), 0
-            for _ in reader:
-                if reader.parse_fails or reader.frame_fails:
-                    break
-                length = length if reader.position.skip else reader.position.offset
-            if reader.parse_fails or reader.frame_fails or reader.corrupt_end:
+            compressed, reader, length, header = is_compressed(file), LineReader(file), 0, None
+            try:
+                for lines in reader:
+                    for line in filter(_bare, lines):
+                        if read_row(line).type == "session":
+                            header = header or salvage(line, HeaderRow)
+                    length = length if reader.position.skip else reader.position.offset
+            except ValueError:
+                reader.lost_lines += 1
+            if reader.lost_lines or reader.lost_frames or reader.corrupt_end:
                 raise Leave("damaged", f"{path} has frames or lines that cannot be read")
-            header = reader.header if length else None
-            return cls(path, header, compressed, Fingerprint().extended(file, length))
+            return cls(path, header if length else None, compressed, Fingerprint().extended(file, length))
 
     def compared_to(self, target: "Content") -> Relation:
         """Compare line by line. Lines that can be read from the target's torn end count as its own."""

@@ -11,7 +11,7 @@ from akasha_session.atomic import DRAFT_SUFFIX, replacing
 from akasha_session.landing.content import Content
 from akasha_session.landing.outcomes import Leave
 from akasha_session.landing.tree import Folder, Tree
-from akasha_session.logs.names import LogName, folder_name, parse_log_name, project_folder_name
+from akasha_session.sources.dsh.layout import LogName, folder_name, parse_log_name, project_folder_name
 
 
 @frozen

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from attrs import define, evolve
+from attrs import define
 
 from akasha_session.clock import Clock
 from akasha_session.errors import InvalidInput
@@ -16,8 +16,8 @@ from akasha_session.landing.repository import TIMEOUT_MS, Repository
 from akasha_session.landing.script import run_script
 from akasha_session.landing.state import State, load_state, why_not_skip
 from akasha_session.landing.tree import Tree
-from akasha_session.logs.locate import Root
 from akasha_session.paths import checked_path, dsh_home_path, env_path
+from akasha_session.sources.dsh.layout import DshHome
 
 MAX_AGE_MS = 6 * 3600 * 1000
 # A session left for one of these may well land next time, so that run must not be skipped.
@@ -63,9 +63,8 @@ def land(
     if max_age_ms < 0:
         raise InvalidInput(f"max_age_ms is {max_age_ms}, but must not be negative")
     started = clock.monotonic()
-    root = Root.of_dsh(dsh_home)
-    root = evolve(
-        root,
+    root = DshHome.locate(dsh_home)
+    root = root._replace(
         sessions=checked_path("sessions_dir", sessions_dir) or root.sessions,
         archive=checked_path("archive_dir", archive_dir) or root.archive,
     )
@@ -91,7 +90,7 @@ def land(
 
 @define(kw_only=True)
 class _Run:
-    root: Root
+    root: DshHome
     script: Path | None
     state_path: Path
     compression: str | None

@@ -9,8 +9,8 @@ from akasha_session.landing.copying import Copy, name_of, plan_addition, plan_ex
 from akasha_session.landing.host_lock import FIRST_LOCKED_GENERATION, host_lock
 from akasha_session.landing.outcomes import Leave, Left
 from akasha_session.landing.tree import Folder, Tree
-from akasha_session.logs.locate import Root
 from akasha_session.paths import make_private_dir
+from akasha_session.sources.dsh.layout import DshHome, logs_under
 
 COMPRESSIONS = ("zstd", "none")
 
@@ -28,7 +28,7 @@ class Merge:
     warnings: list[str] = Factory(list)
 
 
-def merge(incoming: Tree, root: Root, result: Merge, *, compression: str | None, dry_run: bool) -> None:
+def merge(incoming: Tree, root: DshHome, result: Merge, *, compression: str | None, dry_run: bool) -> None:
     """Add what is new and extend what has grown, recording each session's fate in `result`."""
     local = Tree(root.sessions)
     compressed = _is_compressed(local, incoming, compression)
@@ -84,11 +84,13 @@ def _is_compressed(local: Tree, incoming: Tree, compression: str | None) -> bool
     return compression == "zstd" if compression else any(name_of(log).compressed for log in incoming.logs())
 
 
-def _archived(root: Root, warnings: list[str]) -> tuple[set[str], frozenset[str]]:
+def _archived(root: DshHome, warnings: list[str]) -> tuple[set[str], frozenset[str]]:
     """Give the folders that were moved to the archive, and the ids that the host lists as archived."""
-    scan = Root(key=root.key, sessions=root.archive).scan() if root.archive else None
-    moved = {Path(log.path).parent.name for log in scan.logs} if scan else set()
-    warnings += scan.errors if scan else []
+    found = list(logs_under(root.archive))
+    moved = {Path(log.path).parent.name for log in found if not isinstance(log, OSError)}
+    warnings += [
+        f"cannot list {error.filename}: {error.strerror}" for error in found if isinstance(error, OSError)
+    ]
     try:
         return moved, root.listed_as_archived()
     except ValueError as error:

@@ -16,10 +16,10 @@ from akasha_session.landing.copying import (
 from akasha_session.landing.outcomes import Leave, Left, Stopped, fail_on_io_errors
 from akasha_session.landing.repository import TIMEOUT_MS, Repository, Upstream
 from akasha_session.landing.tree import Folder, Tree
-from akasha_session.logs.locate import Root
-from akasha_session.memory.forgetting import Tombstones
 from akasha_session.paths import checked_path, data_dir_path
 from akasha_session.redaction import redact
+from akasha_session.sources.dsh.layout import DshHome
+from akasha_session.store.tombstones import FileTombstones
 
 
 @define(kw_only=True)
@@ -51,7 +51,7 @@ def publish(
 
     Logs go unredacted, so nothing is copied until `confirm` has seen the plan and returned true.
     """
-    root, tombstones = Root.of_dsh(dsh_home), Tombstones(data_dir_path(data_dir))
+    root, tombstones = DshHome.locate(dsh_home), FileTombstones(data_dir_path(data_dir))
     sessions = checked_path("sessions_dir", sessions_dir, must_exist=True) or root.sessions
     result = Publication()
     try:
@@ -59,7 +59,7 @@ def publish(
         with repository.claimed():
             upstream = _destination(repository, result)
             newest = None if dry_run else _pull(repository, upstream)
-            plan = _plan(Tree(sessions), repository, result, lambda id: tombstones.has(root.key, id))
+            plan = _plan(Tree(sessions), repository, result, lambda id: tombstones.has_log(root.key, id))
             if dry_run:
                 result.reason = "dry-run"
             elif plan or repository.commit_of() != newest:

@@ -9,8 +9,8 @@ from akasha_session.landing.merging import Merge
 from akasha_session.landing.outcomes import Stopped
 from akasha_session.landing.process import run
 from akasha_session.landing.repository import Repository
-from akasha_session.logs.locate import Root
 from akasha_session.redaction import redact
+from akasha_session.sources.dsh.layout import DshHome
 
 _COUNTS = re.compile(
     r"merged (\d{1,9}) new session\(s\); kept (\d{1,9}) existing; skipped (\d{1,9}) archived-only"
@@ -19,7 +19,7 @@ _DEGRADED = (outcomes.PULL_FAILED, outcomes.NO_UPSTREAM, outcomes.NO_SESSIONS)
 _QUOTED_CHARS = 600
 
 
-def run_script(script: Path, repository: Repository, root: Root, result: Merge) -> None:
+def run_script(script: Path, repository: Repository, root: DshHome, result: Merge) -> None:
     """Run the script in the checkout, and put the counts that it prints in `result`."""
     interpreter = ["pwsh", "-NoProfile", "-File"] if script.suffix.lower() == ".ps1" else []
     places = {

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from akasha_session.landing.outcomes import Leave, Left
-from akasha_session.logs.locate import log_in
-from akasha_session.logs.names import parse_log_name, session_id
+from akasha_session.sources.dsh.layout import log_in, parse_log_name, session_id
 
 _LINK = "{} is a link or a special file, and those are not followed"
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from akasha_session.memory.sessions import Totals
+from akasha_session.models import Totals
 from akasha_session.settings import Settings
 from akasha_session.watch.density import TIERS
 

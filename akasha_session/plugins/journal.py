@@ -1,14 +1,17 @@
 """Write a log for a host that keeps none, so that there is one way into the index."""
 
 import threading
-from collections import deque
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from akasha_hookspecs import (
     AssistantMessage,
     CompactionEnd,
+    Header,
     SessionEvent,
     SessionStart,
     ToolCall,
@@ -18,131 +21,160 @@ from akasha_hookspecs import (
     UserMessage,
     hookimpl,
 )
+from akasha_session._background import Background, after_fork
 from akasha_session._recent import Recent, SessionKey
 from akasha_session.clock import Clock
-from akasha_session.logs.composer import Composer
-from akasha_session.logs.journal_file import JournalFile
-from akasha_session.logs.locate import Root
-from akasha_session.memory.actions import redact_json
-from akasha_session.plugins.background import Background, after_fork
-from akasha_session.redaction import redact
-from akasha_session.settings import Settings
+from akasha_session.errors import StoreError
+from akasha_session.redaction import MARK
 from akasha_session.signals import Signals
+from akasha_session.sources.journal import Entry, Place
+from akasha_session.sources.redactor import Redactor
+from akasha_session.store import Store
 
-#: While the disk refuses writes, this much waits in memory; later events are dropped and reported.
+#: While the store refuses writes, this much waits in memory; later events are dropped and reported.
 MAX_WAITING_CHARS = 64 << 20
+_BURST_CHARS = 1 << 18  # a run that has this much waiting writes it before its hook returns
 _CHARS_AN_EVENT = 200
 _GATHER_SECONDS = 0.2
 _RETRY_SECONDS = 5.0
-_MAX_OPEN_FILES = 256
+_MAX_OPEN_RUNS = 1 << 15
+_LOCKS = 32
+_TEXT_FIELDS: dict[type, tuple[str, ...]] = {
+    TurnStart: (),
+    UserMessage: ("text",),
+    AssistantMessage: ("text", "reasoning"),
+    ToolCall: ("call_id", "name", "arguments"),
+    ToolResult: ("call_id", "text"),
+    TurnEnd: ("reason",),
+    CompactionEnd: ("summary",),
+}
 
 
-class _Waiting(NamedTuple):
-    event: SessionEvent
-    time_ms: int
-    weight: int
+@define(eq=False)
+class _Run:
+    """One turn on its way to the journal."""
+
+    key: SessionKey
+    began_ns: int = Factory(time.time_ns)
+    fresh: list[Entry] = Factory(list)
+    fresh_chars: int = 0
+    #: Redacted, and refused by the store so far.
+    refused: list[Entry] = Factory(list)
+    refused_chars: int = 0
+    place: Place | None = None
 
 
-class Journal:
-    """Hooks only queue their events. They are redacted and written on a thread, or at once if inline."""
+class JournalWriter:
+    """Hooks gather a run's events. A turn is written before its last hook returns, an open one soon after."""
 
-    def __init__(self, settings: Settings, signals: Signals, clock: Clock, shared_scope: str) -> None:
-        self._root = Root.of_journal(settings.data_dir)
-        self._inline = settings.index_mode == "inline"
-        self._signals = signals
-        self._clock = clock
-        self._shared_scope = shared_scope
-        self._files: Recent[SessionKey, JournalFile | None] = Recent(lambda: None, _MAX_OPEN_FILES)
-        self._cwds: Recent[SessionKey, str | None] = Recent(lambda: None)
+    def __init__(
+        self,
+        store: Store,
+        redactor: Redactor,
+        signals: Signals,
+        clock: Clock,
+        *,
+        shared_scope: str,
+        is_excluded: Callable[[str | None], bool],
+        inline: bool,
+    ) -> None:
+        self._store, self._redactor, self._signals, self._clock = store, redactor, signals, clock
+        self._shared_scope, self._is_excluded, self._inline = shared_scope, is_excluded, inline
+        self._starts: Recent[SessionKey, SessionStart | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
+        self._began_ns: Recent[SessionKey, int] = Recent(int)
         self._background = Background("akasha-journal", self._step, signals.report_failure)
         self._reset()
         after_fork(self._reset)
 
     @hookimpl
     def akasha_session_start(self, event: SessionStart) -> None:
-        self._cwds.put((event.scope, event.session), event.cwd and str(event.cwd))
+        self._starts.put((event.scope, event.session), event)
 
-    @hookimpl
+    @hookimpl(tryfirst=True)
     def akasha_turn_start(self, event: TurnStart) -> None:
-        self._queue(event)
+        self._open.pop((event.scope, event.session, event.run), None)
+        self._gather(event)
 
     @hookimpl
     def akasha_user_message(self, event: UserMessage) -> None:
-        self._queue(event, event.text)
+        self._gather(event)
 
     @hookimpl
     def akasha_assistant_message(self, event: AssistantMessage) -> None:
-        read, written = int(event.input_tokens or 0), int(event.output_tokens or 0)
-        self._queue(evolve(event, input_tokens=read, output_tokens=written), event.text, event.reasoning)
+        counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+        self._gather(event, {name: int(getattr(event, name) or 0) for name in counts})
 
     @hookimpl
     def akasha_tool_call(self, event: ToolCall) -> None:
-        self._queue(event, event.call_id, event.name, event.arguments)
+        self._gather(event)
 
     @hookimpl
     def akasha_tool_result(self, event: ToolResult) -> None:
-        self._queue(event, event.call_id, event.text)
+        self._gather(event)
 
     @hookimpl(tryfirst=True)
     def akasha_turn_end(self, event: TurnEnd) -> None:
-        self._queue(event, event.reason)
+        self._gather(event, now=True)
+        self._open.pop((event.scope, event.session, event.run), None)
 
     @hookimpl(tryfirst=True)
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
         if not event.error:
-            self._queue(evolve(event, kept=int(event.kept or 0)), event.summary)
+            self._gather(event, {"kept": int(event.kept or 0)}, now=True)
 
     @hookimpl(tryfirst=True)
     def akasha_shutdown(self) -> None:
         self._background.stop(0)
         self.flush()
 
-    def flush(self) -> dict[SessionKey, Exception]:
-        """Write all that waits, and return the sessions for which that failed."""
-        with self._writing:
-            while self._incoming:
-                waiting = self._incoming.popleft()
-                self._unwritten.setdefault((waiting.event.scope, waiting.event.session), []).append(waiting)
-            failures: dict[SessionKey, Exception] = {}
-            for key in list(self._unwritten):
-                try:
-                    self._write(key, self._unwritten[key])
-                except OSError as error:
-                    failures[key] = error
-                    continue
-                except Exception as error:  # a malformed event, which no retry would mend
-                    failures[key] = error
-                self._written_chars += sum(waiting.weight for waiting in self._unwritten.pop(key))
-        for (scope, session), failure in failures.items():
-            self._signals.report_failure("Journal", failure, session, scope)
-        return failures
+    def began_ns(self, key: SessionKey) -> int:
+        """Tell when a session's latest run in this process began; 0 if there has been none."""
+        return self._began_ns.get(key, 0)
+
+    def flush(self, key: SessionKey | None = None) -> dict[SessionKey, Exception]:
+        """Write all that waits, or that of one session, and return the sessions for which that failed."""
+        with self._counting:
+            waiting = [run for run in self._waiting if key in (None, run.key)]
+        return self._write_all(waiting)
 
     def _reset(self) -> None:
         """Start empty, as a forked child must: what waits is its parent's to write."""
-        self._incoming: deque[_Waiting] = deque()
-        self._unwritten: dict[SessionKey, list[_Waiting]] = {}
-        self._queued_chars = self._written_chars = 0
-        self._writing = threading.Lock()
+        self._open: Recent[tuple[str, str, str], _Run | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
+        self._waiting: dict[_Run, None] = {}
+        self._refused_chars = 0
         self._counting = threading.Lock()
+        self._writing = [threading.Lock() for _ in range(_LOCKS)]
         self._gathering = False
-        self._files.clear()
 
-    def _queue(self, event: SessionEvent, *texts: str) -> None:
+    def _gather(
+        self, event: SessionEvent, numbers: dict[str, Any] | None = None, *, now: bool = False
+    ) -> None:
         # Checked here, where the failure is the event's own, and not later amid other events.
+        texts = [getattr(event, name) for name in _TEXT_FIELDS[type(event)]]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"the texts of {type(event).__name__} must be strings")
-        weight = _CHARS_AN_EVENT + sum(map(len, texts))
+        if self._refused_chars > MAX_WAITING_CHARS:
+            raise BufferError("the journal cannot be written and its buffer is full: events are being lost")
+        entry = Entry(evolve(event, **(numbers or {})), int(self._clock.time() * 1000))
+        key, run_key = (event.scope, event.session), (event.scope, event.session, event.run)
         with self._counting:
-            if self._queued_chars - self._written_chars > MAX_WAITING_CHARS:
-                raise BufferError(
-                    "the journal cannot be written and its buffer is full: events are being lost"
-                )
-            self._queued_chars += weight
-        self._incoming.append(_Waiting(event, int(self._clock.time() * 1000), weight))
-        if self._inline:
-            self.flush()
-        elif not self._gathering:
+            if not (run := self._open.get(run_key)):
+                self._began_ns.put(key, (run := _Run(key)).began_ns)
+            self._open.put(run_key, run)
+            run.fresh.append(entry)
+            run.fresh_chars += _CHARS_AN_EVENT + sum(map(len, texts))
+            self._waiting[run] = None
+        if now or self._inline or run.fresh_chars > _BURST_CHARS:
+            with self._counting:  # what could not be written before, or never ended, goes first
+                earlier = [each for each in self._waiting if each.key == key and self._is_over(each)]
+            if not self._write_all([*earlier, run]):
+                return
+        if not self._gathering:
             self._background.wake()
+
+    def _is_over(self, run: _Run) -> bool:
+        last = (run.fresh or run.refused)[-1:]
+        return bool(last) and self._open.get((*run.key, last[0].event.run)) is not run
 
     def _step(self) -> float | None:
         """Wait a moment after the first event, so that those that follow it share a frame."""
@@ -151,29 +183,62 @@ class Journal:
             return _GATHER_SECONDS
         return _RETRY_SECONDS if self.flush() else None
 
-    def _write(self, key: SessionKey, events: list[_Waiting]) -> None:
-        scope, session = key[0] or self._shared_scope, key[1]
-        file = self._files.get(key) or JournalFile(self._root.journal_folder(scope, session), scope, session)
-        self._files.put(key, file)
-        with file.appending(events[0].time_ms, self._cwds.get(key)) as composer:
-            for event, composer.time_ms, _ in events:
-                _compose(composer, event)
+    def _write_all(self, runs: Sequence[_Run]) -> dict[SessionKey, Exception]:
+        failures: dict[SessionKey, Exception] = {}
+        for run in runs:
+            with self._writing[hash(run.key) % _LOCKS]:
+                if failure := self._write(run, held_up_by=failures.get(run.key)):
+                    failures[run.key] = failure
+        for (scope, session), failure in failures.items():
+            self._signals.report_failure("Journal", failure, session, scope)
+        return failures
 
+    def _write(self, run: _Run, held_up_by: Exception | None) -> Exception | None:
+        with self._counting:
+            fresh, chars, run.fresh, run.fresh_chars = run.fresh, run.fresh_chars, [], 0
+        entries, failure = [*run.refused, *map(self._redacted, fresh)], held_up_by
+        try:
+            if entries and not failure:
+                self._append(run, entries)
+        except Exception as error:
+            failure = error
+        # Anything else is a malformed event, which no retry would mend.
+        is_refused = isinstance(failure, OSError | StoreError)
+        with self._counting:
+            refused_chars = run.refused_chars + chars if is_refused else 0
+            self._refused_chars += refused_chars - run.refused_chars
+            run.refused, run.refused_chars = entries if is_refused else [], refused_chars
+            if not (run.refused or run.fresh):
+                self._waiting.pop(run, None)
+        return failure
 
-def _compose(composer: Composer, event: SessionEvent) -> None:
-    match event:
-        case TurnStart():
-            composer.start_turn()
-        case UserMessage():
-            composer.user_message(redact(event.text))
-        case AssistantMessage():
-            text, reasoning = redact(event.text), redact(event.reasoning)
-            composer.assistant_message(text, reasoning, event.input_tokens, event.output_tokens)
-        case ToolCall():
-            composer.tool_call(event.call_id, event.name, redact_json(event.arguments))
-        case ToolResult():
-            composer.tool_result(event.call_id, redact(event.text), bool(event.is_error))
-        case TurnEnd():
-            composer.end_turn(redact(event.reason))
-        case CompactionEnd():
-            composer.compaction(redact(event.summary), event.kept)
+    def _append(self, run: _Run, entries: list[Entry]) -> None:
+        scope, session = run.key[0] or self._shared_scope, run.key[1]
+        start = self._starts.get(run.key) or SessionStart(session=session)
+        cwd, parent = start.cwd and str(start.cwd), start.parent and str(start.parent)
+        journal, tombstones = self._store.journal, self._store.tombstones
+        if self._is_excluded(cwd) or tombstones.ends_run(scope, session, run.began_ns):
+            return
+        header = Header(session, entries[0].time_ms, cwd, parent, bool(start.subagent), scope=scope)
+        try:
+            run.place = journal.append(header, entries, run.place)
+        finally:
+            if tombstones.ends_run(scope, session, run.began_ns):  # it was forgotten while we wrote
+                for log in journal.logs_of(session, scope):
+                    with suppress(OSError):
+                        journal.erase(log)
+
+    def _redacted(self, entry: Entry) -> Entry:
+        event = entry.event
+        for name in _TEXT_FIELDS[type(event)]:
+            text = str.__str__(getattr(event, name))  # it may be of a subclass
+            try:
+                if name == "call_id":  # it must go on matching its twin
+                    text = text.encode(errors="replace").decode()
+                else:
+                    text = self._redactor.json(text) if name == "arguments" else self._redactor.text(text)
+            except Exception as error:  # an app's own rule failed, and may have had something to take out
+                text = MARK
+                self._signals.report_failure("akasha_redact", error, event.session, event.scope)
+            setattr(event, name, text)
+        return entry

@@ -1,49 +1,47 @@
-"""Keep observations in `logs/hooks.jsonl`, and read them back."""
+"""Keep observations in `logs/hooks.jsonl`, and pass failures on to `logging`."""
 
 import json
-from collections.abc import Iterator
-from contextlib import suppress
+import logging
+import math
+import time
+from collections.abc import Callable
 from pathlib import Path
 
-from akasha_session.paths import append_private
-from akasha_session.redaction import redact
-from akasha_session.signals import Observation, Signals
+from akasha_session._recent import Recent
+from akasha_session.observation_log import Observation, append_observation, blank_observations, log_paths
+from akasha_session.signals import Signals
 
-#: A file this large becomes `hooks.1.jsonl`, in place of the one before.
-MAX_BYTES = 5 << 20
-
-
-def log_paths(data_dir: Path) -> tuple[Path, Path]:
-    """Give the older and the current file."""
-    return data_dir / "logs" / "hooks.1.jsonl", data_dir / "logs" / "hooks.jsonl"
+_REPEAT_WARNING_SECONDS = 300
+_log = logging.getLogger("akasha_session")
 
 
 class ObservationLog:
-    def __init__(self, data_dir: Path, signals: Signals) -> None:
-        self._older, self._current = log_paths(data_dir)
-        self._encode = json.JSONEncoder(ensure_ascii=False, default=lambda value: redact(str(value))).encode
+    """`is_forgotten` tells, by an event's scope and session, whether its observations are to be dropped."""
+
+    def __init__(self, data_dir: Path, signals: Signals, is_forgotten: Callable[[str, str], bool]) -> None:
+        self._data_dir, self._paths, self._is_forgotten = data_dir, log_paths(data_dir), is_forgotten
+        self._encode = json.JSONEncoder(
+            ensure_ascii=False, default=lambda value: signals.redact(str(value))
+        ).encode
+        self._warned: Recent[str, float] = Recent(lambda: -math.inf)
         signals.subscribe(self.write)
+        signals.subscribe(self.warn, "plugin-error", "session-index-error", "session-worker")
 
     def write(self, observation: Observation) -> None:
-        # Opened each time and written in one call, so that several hosts can share and rotate the file.
-        line = f"{self._encode(observation)}\n".encode(errors="backslashreplace")
-        with append_private(self._current) as file:
-            file.write(line)
-            is_full = file.tell() > MAX_BYTES
-        if is_full:
-            # Another writer may have rotated it already or, on Windows, have it open.
-            with suppress(FileNotFoundError, PermissionError):
-                if self._current.stat().st_size > MAX_BYTES:
-                    self._current.replace(self._older)
+        scope, session = observation.get("scope", ""), observation["session"]
+        if (scope or session) and self._is_forgotten(scope, session):
+            return
+        append_observation(self._paths, self._encode(observation))
+        if (scope or session) and self._is_forgotten(scope, session):  # it was forgotten while we wrote
+            blank_observations(
+                self._data_dir, lambda seen: (seen.get("scope", ""), seen.get("session")) == (scope, session)
+            )
 
-
-def read_observations(data_dir: Path, *kinds: str) -> Iterator[Observation]:
-    """Yield the logged observations of these kinds, or of all, oldest first. A torn line is passed over."""
-    for path in filter(Path.exists, log_paths(data_dir)):
-        for line in path.read_bytes().splitlines():
-            try:
-                observation = json.loads(line)
-            except ValueError:
-                continue
-            if isinstance(observation, dict) and (not kinds or observation.get("kind") in kinds):
-                yield observation
+    def warn(self, observation: Observation) -> None:
+        """Tell the app of a failure, without naming a scope: its logs are beyond the reach of `forget`."""
+        if observation.get("event") != "started":
+            details = [observation.get(name) for name in ("plugin", "event", "path", "message")]
+            message = ": ".join(map(str, filter(None, details)))
+            if time.monotonic() - self._warned.use(message) > _REPEAT_WARNING_SECONDS:
+                self._warned.put(message, time.monotonic())
+                _log.warning("akasha-session %s: %s", observation["kind"], message)

@@ -6,7 +6,7 @@ from attrs import Factory, define
 
 from akasha_hookspecs import PromptContext, TurnEnd, hookimpl
 from akasha_session._recent import Recent, SessionKey
-from akasha_session.memory.sessions import Totals
+from akasha_session.models import Totals
 from akasha_session.plugins.bar_text import Facts, Reading, render
 from akasha_session.settings import Settings
 from akasha_session.signals import Observation, Signals

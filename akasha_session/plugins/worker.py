@@ -1,94 +1,97 @@
-"""The host's end of the indexing process, with the fallback for when there can be none."""
+"""Run the indexer in a process of its own, or in the host's where there can be none."""
 
-import json
-import subprocess
+import os
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from typing import IO
+from typing import Any
 
-import msgspec
+from attrs import field, frozen
 
-from akasha_session.memory.api import Memory
-from akasha_session.plugins.background import after_fork
-from akasha_session.plugins.index_job import Reply, Request, perform
-from akasha_session.processes import end_process, start_module
-from akasha_session.settings import Settings
-from akasha_session.signals import Signals
+from akasha_session._background import after_fork
+from akasha_session._processes import Child, Handler
+from akasha_session.index.report import IndexReport, OnProgress
+from akasha_session.memory import Memory
+from akasha_session.models import Totals
+from akasha_session.signals import Signals, describe
 
+#: Long work is done in slices, so that a compaction need not wait behind a first index.
+SLICE_SECONDS = 3.0
+_NICENESS = 10
 _MAX_FAILURES = 3
 _DEATHS_TO_SET_ASIDE = 2
 _HUNG_SECONDS = 180
 
 
-class Worker:
-    """Run one request at a time: in a child process, or here if inline or after it failed three times."""
+@frozen
+class IndexRequest:
+    """Index one session, or all if `session` is empty, and count what `scope` holds."""
 
-    def __init__(self, settings: Settings, signals: Signals, memory: Memory) -> None:
-        self.via: str = settings.index_mode
+    scope: str
+    session: str
+    set_aside: list[str] = field(factory=list)
+
+
+@frozen
+class IndexReply:
+    report: IndexReport | None = None
+    totals: Totals | None = None
+    last_seq: int | None = None  # of the session, if it has a log
+    error: str | None = None  # why there is no report
+
+
+class Worker:
+    """Run one request at a time: in a child process, or here if `in_process` or once that fails."""
+
+    def __init__(self, signals: Signals, memory: Memory, *, in_process: bool) -> None:
+        self.via = "inline" if in_process else "worker"
         self._signals = signals
         self._memory = memory
-        self._options = {
-            "data_dir": str(settings.data_dir),
-            "dsh_home": settings.dsh_home and str(settings.dsh_home),
-            "read_dsh": settings.dsh_home is not None,
-            "injected_blocks": settings.injected_blocks,
-        }
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._failures = 0
         self._reading: str | None = None
         self._deaths: Counter[str] = Counter()  # by the log that was being read
         self._closed = False
         after_fork(self._disown)
 
-    def run(self, scope: str, session: str) -> Reply:
+    def run(self, scope: str, session: str) -> IndexReply:
         while self.via == "worker":
             if self._closed:
-                return Reply(error="closed before indexing had finished")
+                return IndexReply(error="closed before indexing had finished")
             set_aside = [path for path, deaths in self._deaths.items() if deaths >= _DEATHS_TO_SET_ASIDE]
             try:
-                reply = self._ask(Request(scope, session, set_aside))
-            except (OSError, ValueError, EOFError) as error:
+                reply = self._ask(IndexRequest(scope, session, set_aside))
+            except (OSError, ValueError) as error:
                 self._failed(error)
             else:
                 self._failures = 0
                 return reply
         # A log that may have killed the worker even once is not brought into the host.
-        return perform(self._memory, Request(scope, session, list(self._deaths)))
+        return _perform(self._memory, IndexRequest(scope, session, list(self._deaths)))
 
     def close(self, timeout: float) -> None:
         """Ask the process to end, and end it by force after `timeout`."""
         self._closed = True
-        if process := self._process:
-            with suppress(OSError, ValueError, subprocess.TimeoutExpired):
-                assert process.stdin
-                process.stdin.write(b"\n")
-                process.wait(timeout)
-            self._end()
+        self._end(timeout)
 
-    def _ask(self, request: Request) -> Reply:
+    def _ask(self, request: IndexRequest) -> IndexReply:
         self._reading = None
-        process = self._process = self._process or self._start()
-        assert process.stdin and process.stdout
-        watchdog = threading.Timer(_HUNG_SECONDS, process.kill)
+        if not (child := self._child):
+            child = self._child = Child(start_worker, self._memory._options)
+            self._signals.emit("session-worker", event="started", pid=child.process.pid)
+        watchdog = threading.Timer(_HUNG_SECONDS, child.process.kill)
         watchdog.daemon = True
         with suppress(RuntimeError):  # Python 3.12 starts no thread at exit, where closing has its own limit
             watchdog.start()
         try:
-            process.stdin.write(f"{json.dumps(msgspec.to_builtins(request))}\n".encode())
-            for message in map(json.loads, _lines(process.stdout)):
-                if not isinstance(message, str):
-                    return msgspec.convert(message, Reply)
-                self._reading = message
+            reply: IndexReply = child.ask(request, self._now_reading)
         finally:
             watchdog.cancel()
-        raise EOFError(f"the worker ended with status {process.wait()}")
+        return reply
 
-    def _start(self) -> subprocess.Popen[bytes]:
-        process = start_module("akasha_session.plugins.worker_main", json.dumps(self._options))
-        self._signals.emit("session-worker", event="started", pid=process.pid)
-        return process
+    def _now_reading(self, path: str) -> None:
+        self._reading = path
 
     def _failed(self, error: Exception) -> None:
         self._end()
@@ -105,23 +108,38 @@ class Worker:
             self.via = "inline"
             self._signals.emit("session-worker", event="degraded-inline", setAside=list(self._deaths))
 
-    def _end(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            end_process(process)
+    def _end(self, timeout: float = 0) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.end(timeout)
 
     def _disown(self) -> None:
         """Leave the parent's worker to the parent; a forked child starts its own."""
-        process, self._process = self._process, None
-        if process:
-            process.returncode = 0  # it is not ours to wait for
-            for pipe in filter(None, (process.stdin, process.stdout)):
-                pipe.close()
+        child, self._child = self._child, None
+        if child:
+            child.disown()
 
 
-def _lines(pipe: IO[bytes]) -> Iterator[bytes]:
-    """Split a raw pipe. A buffered one has a lock, which a fork could copy while it is held."""
-    rest = b""
-    while data := pipe.read(1 << 16):
-        *lines, rest = (rest + data).split(b"\n")
-        yield from lines
+def start_worker(options: dict[str, Any]) -> Handler:
+    """Answer each request with the paths that it opens, and then a reply."""
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    memory = Memory(**options)
+
+    def handle(request: IndexRequest, tell: Callable[[str], None]) -> IndexReply:
+        return _perform(memory, request, lambda progress: tell(progress.path))
+
+    return handle
+
+
+def _perform(memory: Memory, request: IndexRequest, progress: OnProgress | None = None) -> IndexReply:
+    """Run a request, returning any failure in the reply."""
+    view = memory.scoped(request.scope)
+    try:
+        report = view.index(
+            request.session or None, seconds=SLICE_SECONDS, progress=progress, set_aside=request.set_aside
+        )
+        found = view.find(request.session) if request.session else None
+        return IndexReply(report, view.totals(), found.last_seq if found else None)
+    except Exception as error:
+        return IndexReply(error=describe(error))

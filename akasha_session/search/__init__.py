@@ -4,9 +4,8 @@ import sqlite3
 import sys
 from itertools import chain, islice
 
-from akasha_session.memory.event_column import EVENT
-from akasha_session.memory.sessions import require_counts
-from akasha_session.search.filters import KINDS, Filters
+from akasha_session.errors import require_counts
+from akasha_session.search.filters import Filters
 from akasha_session.search.placements import Placement, Sieve
 from akasha_session.search.postings import read_body
 from akasha_session.search.query import parse_query
@@ -14,15 +13,16 @@ from akasha_session.search.ranking import choose_pool, rank
 from akasha_session.search.results import Hit, LeftOut, SearchResult
 from akasha_session.search.retrieval import Matches
 from akasha_session.search.snippets import snippet
+from akasha_session.store.reader import EVENT, loaded
 
-__all__ = ["KINDS", "Filters", "Hit", "LeftOut", "SearchResult", "search"]
+__all__ = ["Filters", "Hit", "LeftOut", "SearchResult", "search"]
 
 # How many candidates are ranked does not depend on the page, so that pages never overlap.
 _RANKED_PER_WORD = 100
 _MOST_RANKED = 400
 _DETAILS = f"""
     SELECT s.id AS session, s.scope, s.title, s.project, g.seq, g.kind, g.turn, g.step, g.time_ms,
-           g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome, {EVENT}
+           g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome, {EVENT} AS event
     FROM segments g JOIN sessions s ON s.key = g.session WHERE g.text = ? AND g.session = ?
 """
 
@@ -48,6 +48,7 @@ def search(
 def _hit(db: sqlite3.Connection, matches: Matches, place: Placement, score: float) -> Hit:
     cursor = db.execute(_DETAILS, (place.text, place.session))
     details = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
+    details |= {name: loaded(details[name]) for name in ("session", "scope")}
     line, highlights = snippet(read_body(db, place.text), matches.query, matches.weights)
     on_surface = details["replaced_by"] is None
     return Hit(**details, snippet=line, highlights=highlights, score=round(score, 3), on_surface=on_surface)

@@ -1,21 +1,10 @@
 """Which segments a search may return."""
 
-from collections.abc import Iterable
-
 import attrs
 
 from akasha_session.errors import InvalidInput
+from akasha_session.models import kinds_of
 from akasha_session.search.periods import Moment, parse_period
-
-KINDS = ("intent", "conclusion", "action", "process", "summary")
-
-
-def _kinds(value: str | Iterable[str] | None) -> tuple[str, ...]:
-    names = value.replace(",", " ").split() if isinstance(value, str) else list(value or ())
-    for name in names:
-        if str(name).strip().lower() not in KINDS:
-            raise InvalidInput(f"Unknown kind {name!r}: choose from {', '.join(KINDS)}.")
-    return tuple(name.strip().lower() for name in names)
 
 
 def _since(value: Moment | None) -> int | None:
@@ -33,7 +22,7 @@ class Filters:
     scope: str | None = None  # None sees every scope
     session: int | None = None  # a key of the sessions table
     project: str | None = None  # a full path, or its last components
-    kinds: tuple[str, ...] = attrs.field(default=(), converter=_kinds)
+    kinds: tuple[str, ...] = attrs.field(default=(), converter=kinds_of)
     since: int | None = attrs.field(default=None, converter=_since)
     until: int | None = attrs.field(default=None, converter=_until)
     folded: bool = False  # only what has left the surface

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from akasha_session.memory.sessions import IN_PROJECT, project_name
 from akasha_session.search.filters import Filters
 from akasha_session.search.results import LeftOut
+from akasha_session.store.reader import SessionFilter, stored
 
 _NARROW = 20_000  # segments: up to here, listing what the filters allow is cheaper than testing each match
 _BATCH = 128
@@ -33,25 +33,22 @@ class Sieve:
     def __init__(self, db: sqlite3.Connection, filters: Filters) -> None:
         self._db = db
         self._held_back: Counter[str] = Counter()
-        self._values = {
-            "scope": filters.scope,
-            "session": filters.session,
-            "archived": filters.archived,
-            "project": project_name(filters.project) or None,
+        self._values: dict[str, object] = {
             "kinds": " ".join(filters.kinds) or None,
             "since": filters.since,
             "until": filters.until,
-            "asker": filters.asker,
+            "asker": filters.asker and stored(filters.asker),
             "folded": filters.folded or None,
             "reasoning": filters.reasoning or "process" in filters.kinds,
             "subagents": filters.subagents or filters.session is not None,
         }
-        self._sessions = self._where(
-            scope="s.scope = :scope",
-            session="s.key = :session",
-            archived="s.archived = :archived",
-            project=IN_PROJECT,
+        which = SessionFilter(
+            filters.scope, key=filters.session, project=filters.project, archived=filters.archived
         )
+        self._sessions, values = which.sql()
+        for number, value in enumerate(values):
+            self._sessions = self._sessions.replace("?", f":value{number}", 1)
+            self._values[f"value{number}"] = value
         self._segments = self._where(
             kinds="instr(:kinds, g.kind)",
             since="g.time_ms >= :since",
@@ -62,7 +59,7 @@ class Sieve:
 
     def extent(self) -> tuple[int, set[int] | None]:
         """Return how many texts are searched, and which, if the filters leave only a few sessions."""
-        if self._sessions == "1":
+        if self._sessions == "1 = 1":
             return int(self._db.execute("SELECT total(segment_count) FROM sessions").fetchone()[0]), None
         sql = f"""SELECT total(segment_count), total(segment_count * chosen), min(chosen)
                   FROM (SELECT segment_count, {self._sessions} AS chosen FROM sessions s)"""

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Collection
 from functools import cache
 
-from akasha_session.memory.bodies import unpack
+from akasha_session.store.bodies import unpack
 
 _BM25_CEILING = 2.2  # k1 + 1 in SQLite's bm25()
 _LARGE = 100_000  # texts

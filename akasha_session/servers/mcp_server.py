@@ -9,7 +9,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 
 from akasha_session.errors import AkashaError
-from akasha_session.memory.api import Memory
+from akasha_session.memory import Memory
 from akasha_session.servers.mcp_stdio import serve_stdio
 from akasha_session.servers.sync import Sync
 from akasha_session.tools import TOOLS, call_tool

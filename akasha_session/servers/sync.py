@@ -4,9 +4,10 @@ import threading
 import time
 from typing import NamedTuple, Self
 
+from akasha_session._background import Background
 from akasha_session.errors import InvalidInput
-from akasha_session.memory.api import Memory
-from akasha_session.memory.report import IndexReport
+from akasha_session.index.report import IndexReport
+from akasha_session.memory import Memory
 
 #: How long a server waits for the index before it answers from what is there.
 WAIT_SECONDS = 2.0
@@ -40,8 +41,9 @@ class Sync:
         self._changed = threading.Condition()
         self._wanted = self._begun = self._finished = 0  # runs
         self._closed = False
-        self._thread = threading.Thread(target=self._serve, name="akasha-sync", daemon=True)
-        self._thread.start()
+        self._background = Background("akasha-sync", self._run, lambda name, error: None)
+        if interval:
+            self._background.start(after=interval)
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +60,7 @@ class Sync:
         """Ask for a run, without waiting."""
         with self._changed:
             self._wanted = self._begun + 1
-            self._changed.notify_all()
+            self._background.wake()
 
     def catch_up(self, seconds: float = WAIT_SECONDS) -> bool:
         """Ask for a run, wait for it at most `seconds`, and tell whether the index is complete."""
@@ -73,27 +75,23 @@ class Sync:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        self._thread.join(_CLOSE_SECONDS)
+        self._background.stop(_CLOSE_SECONDS)
 
-    def _serve(self) -> None:
-        while self._await_turn():
-            report, error = None, None
-            try:
-                report = self._memory.index(progress=self._stop_if_closed)
-            except _Closed:
-                return
-            except Exception as failure:  # the server answers from what it has, and tries again
-                error = str(failure)
-            with self._changed:
-                self.last = SyncResult(int(time.time() * 1000), report, error)
-                self._finished += 1
-                self._changed.notify_all()
-
-    def _await_turn(self) -> bool:
+    def _run(self) -> float | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._wanted > self._begun or self._closed, self._interval or None)
-            self._begun += not self._closed
-            return not self._closed
+            self._begun += 1
+        report, error = None, None
+        try:
+            report = self._memory.index(progress=self._stop_if_closed)
+        except _Closed:
+            return None
+        except Exception as failure:  # the server answers from what it has, and tries again
+            error = str(failure)
+        with self._changed:
+            self.last = SyncResult(int(time.time() * 1000), report, error)
+            self._finished += 1
+            self._changed.notify_all()
+        return self._interval or None
 
     def _stop_if_closed(self, progress: object) -> None:
         if self._closed:

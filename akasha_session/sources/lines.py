@@ -5,15 +5,17 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, Generic, NamedTuple, TypeVar
 from zlib import crc32
 
-import msgspec
-
 from akasha_hookspecs import Header, Log, Reading, Source
-from akasha_hookspecs.history import Event
-from akasha_session.sources.decode import loads
 from akasha_session.sources.frames import MAGIC, Frames
+
+# The decoders load only once a log is read: every command lists logs, and most find nothing new.
+if TYPE_CHECKING:
+    import msgspec
+
+    from akasha_hookspecs.history import Event
 
 #: A longer line is counted as lost.
 MAX_LINE_BYTES = 64 << 20
@@ -22,7 +24,7 @@ _EDGE_BYTES = 4096
 _READ_BYTES = 1 << 20
 _BLANK = b" \t\r\xef\xbb\xbf"
 
-State = TypeVar("State", bound=msgspec.Struct)
+State = TypeVar("State", bound="msgspec.Struct")
 
 
 class LineSource(Source, Generic[State]):
@@ -36,10 +38,10 @@ class LineSource(Source, Generic[State]):
         """Give the state before the first line."""
 
     @abstractmethod
-    def parse(self, line: bytes, state: State) -> Iterable[Event]:
+    def parse(self, line: bytes, state: State) -> "Iterable[Event]":
         """Give one line's events, and move the state along. Raise ValueError if it cannot be read."""
 
-    def rescue(self, line: bytes, state: State) -> Iterable[Event]:
+    def rescue(self, line: bytes, state: State) -> "Iterable[Event]":
         """Give what can be saved of a line that `parse` refused."""
         return ()
 
@@ -147,7 +149,7 @@ class Fingerprint(NamedTuple):
         return file.seek(0, os.SEEK_END) >= self.length and _edges(file, self.length) == self.edges
 
 
-class _Bookmark(msgspec.Struct, array_like=True):
+class _Bookmark(NamedTuple):
     position: Position
     fingerprint: Fingerprint
     lost_lines: int
@@ -161,6 +163,8 @@ class LineReading(Reading, Generic[State]):
     def __init__(
         self, source: LineSource[State], file: BinaryIO, state: State, bookmark: bytes = b""
     ) -> None:
+        import msgspec
+
         self._source, self._file = source, file
         mark = msgspec.msgpack.decode(bookmark, type=_Bookmark) if bookmark else None
         if mark and mark.fingerprint.matches(file):
@@ -172,7 +176,7 @@ class LineReading(Reading, Generic[State]):
         self.lost_lines = self.lines.lost_lines = mark.lost_lines
         self.lost_frames = self.lines.lost_frames = mark.lost_frames
 
-    def __iter__(self) -> Iterator[Sequence[Event]]:
+    def __iter__(self) -> "Iterator[Sequence[Event]]":
         reader, parse, state = self.lines, self._source.parse, self._state
         for lines in reader:
             events: list[Event] = []
@@ -190,6 +194,8 @@ class LineReading(Reading, Generic[State]):
         self.warnings = self._source.warnings(state)
 
     def bookmark(self) -> bytes:
+        import msgspec
+
         reader, encode = self.lines, msgspec.msgpack.encode
         self._fingerprint = self._fingerprint.extended(self._file, reader.position.end)
         lost = reader.lost_lines, reader.lost_frames
@@ -218,6 +224,8 @@ def is_compressed(file: BinaryIO) -> bool:
 
 
 def _is_whole(line: bytes) -> bool:
+    from akasha_session.sources.decode import loads
+
     try:
         return line.rstrip().endswith(b"}") and isinstance(loads(line), dict)
     except ValueError:

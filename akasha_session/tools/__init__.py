@@ -9,7 +9,7 @@ from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.tools.definitions import CURRENT, TOOLS, Tool, read_arguments
 
 if TYPE_CHECKING:
-    from akasha_session.memory.api import Memory
+    from akasha_session.memory import Memory
 
 __all__ = ["INCOMPLETE", "TOOLS", "Tool", "call_tool"]
 

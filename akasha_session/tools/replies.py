@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from akasha_session.display import caption, counted, origin, shorten
 from akasha_session.errors import AkashaError
-from akasha_session.memory.api import Memory
-from akasha_session.memory.phrasing import check_summary, finding_line, node_heading, omission
+from akasha_session.memory import Memory
+from akasha_session.reading.phrasing import check_summary, finding_line, node_heading, omission
 from akasha_session.search import Hit
 
 REPLY_CHARS = 12_000
@@ -70,11 +70,8 @@ def _tree(memory: Memory, session: str, node: str | None = None, offset: int = 0
 
 
 def _tail(memory: Memory, session: str, turns: int = 4) -> Reply:
-    from akasha_session.work.finding import find_injected_blocks  # these need the decoders
-    from akasha_session.work.tail import tail
-
     found = memory.session(session)
-    end = tail(found.path, turns=turns or 4, injected_blocks=find_injected_blocks(memory.data_dir))
+    end = memory.scoped(found.scope).tail(found.id, turns=turns or 4)
     if not end.ok:
         raise AkashaError(f"cannot read the end of session {found.id!r}: {end.reason}")
     if len(end.text) <= REPLY_CHARS:

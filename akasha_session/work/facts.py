@@ -8,11 +8,11 @@ from pathlib import Path
 from attrs import Factory, define
 
 from akasha_session.clock import Clock
-from akasha_session.logs.reader import read_header
 from akasha_session.paths import dsh_home_path
 from akasha_session.redaction import redact
+from akasha_session.sources.homes import SessionLog
+from akasha_session.sources.redactor import Redactor
 from akasha_session.work.board import Board, read_board
-from akasha_session.work.finding import find_injected_blocks, find_log
 from akasha_session.work.story import Story, read_story
 from akasha_session.work.workspace import (
     SavedSheet,
@@ -44,20 +44,19 @@ class Facts:
 
 def gather_facts(
     session: str,
+    log: SessionLog | None,
+    redactor: Redactor,
     *,
     workspace: Path | str | None = None,
-    data_dir: Path | str | None = None,
     dsh_home: Path | str | None = None,
-    scope: str | None = None,
     clock: Clock = time,
 ) -> Facts:
-    """Gather the facts of the session with this id or unique prefix, writing nothing."""
+    """Gather the facts of a session, whose `log` may not have been found."""
     facts, cwd = Facts(session_id=session), None
-    if log := find_log(session, data_dir=data_dir, dsh_home=dsh_home, scope=scope):
-        with _noting(facts, "log", log):
-            if header := read_header(log):
-                facts.session_id, cwd = header.id, header.cwd
-            facts.log, facts.session = str(log), read_story(log, find_injected_blocks(data_dir))
+    if log:
+        facts.session_id, cwd = log.header.id, log.header.cwd
+        with _noting(facts, "log", Path(log.log.path)):
+            facts.log, facts.session = log.log.path, read_story(log, redactor)
             if facts.session.damaged:
                 _note(facts, f"Damaged frames or lines skipped in the log: {facts.session.damaged}.")
     else:

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from akasha_session.clock import Clock
 from akasha_session.errors import NotFound
-from akasha_session.logs.names import project_key
+from akasha_session.projects import project_key
 from akasha_session.settings import Language
 from akasha_session.work.facts import Facts
 from akasha_session.work.outline import Outline, code, describe_card, items

@@ -3,14 +3,13 @@
 import re
 from collections import deque
 from collections.abc import Iterable
-from pathlib import Path
 
 from attrs import frozen
 
-from akasha_session.logs.reader import LogReader, open_log
-from akasha_session.logs.rows import Row, text_of
+from akasha_hookspecs import history
 from akasha_session.redaction import redact
-from akasha_session.redaction.injected import BlockCutter
+from akasha_session.sources.homes import SessionLog
+from akasha_session.sources.redactor import Redactor
 from akasha_session.work.wording import abridge, brief, iso_time
 from akasha_session.work.work import Command, Work
 
@@ -79,23 +78,18 @@ class Story:
     damaged: int
 
 
-def read_story(path: Path, injected_blocks: Iterable[str]) -> Story:
-    """Read a whole log, folded rows included."""
-    teller = _Teller(BlockCutter(injected_blocks))
-    with open_log(path) as file:
-        reader = LogReader(file)
-        for rows in reader:
-            for row in rows:
-                teller.take(row)
-    damaged = reader.parse_fails + reader.frame_fails + reader.corrupt_end
-    return teller.tell(reader.header.cwd if reader.header else None, damaged)
+def read_story(log: SessionLog, redactor: Redactor) -> Story:
+    """Read a whole log, folded messages included."""
+    teller = _Teller()
+    with log.read() as reading:
+        for event in (event for run in reading for event in run):
+            teller.take(redactor.event(event))
+    return teller.tell(log.header.cwd, reading.lost_lines + reading.lost_frames)
 
 
 class _Teller:
-    """Holds texts as they were logged. Only those that make it into the story are redacted."""
-
-    def __init__(self, blocks: BlockCutter) -> None:
-        self._work, self._blocks = Work(), blocks
+    def __init__(self) -> None:
+        self._work = Work()
         self._turn = self._time_ms = 0
         self._ended: str | None = None
         self._title = self._goal = self._summary = self._intent = self._conclusion = ""
@@ -104,32 +98,28 @@ class _Teller:
             by: deque(maxlen=_MAX_DECISIONS) for by in ("user", "assistant")
         }
 
-    def take(self, row: Row) -> None:
-        data = row.data
-        self._time_ms = row.time or self._time_ms
-        if row.replaces:
-            return
-        self._turn = data.turn or self._turn
-        match row.type:
-            case "turn/start":
+    def take(self, event: history.Event) -> None:
+        self._time_ms = event.time_ms or self._time_ms
+        self._turn = event.turn or self._turn + isinstance(event, history.TurnBegan)
+        match event:
+            case history.TurnBegan():
                 self._ended = None
-            case "turn/end":
-                self._ended = data.end_reason
-            case "user/message" | "steering/message" if row.message.source.kind == "user":
-                self._said("user", self._blocks.cut(row.message.text))
-            case "assistant/message":
-                self._said("assistant", row.message.text.strip())
-            case "tool/call":
-                self._work.call(row)
-            case "tool/result":
-                self._work.result(row)
-            case "todo/write" if data.todos is not None:
-                self._work.todos = [(todo.content, todo.status) for todo in data.todos]
-            case "compaction/summary" | "compact/summary":
-                self._summary = text_of(data.summary) or self._summary
-            # A fallback title is the first prompt cut short, perhaps in a secret.
-            case "session/title" if data.source.kind != "fallback":
-                self._title = data.title
+            case history.TurnEnded():
+                self._ended = event.reason
+            case history.Prompt() | history.Task():
+                self._said("user", event.text)
+            case history.Reply():
+                self._said("assistant", event.text.strip())
+            case history.Call():
+                self._work.call(event)
+            case history.Result():
+                self._work.result(event)
+            case history.Todos():
+                self._work.todos = list(event.items)
+            case history.Summary():
+                self._summary = event.text or self._summary
+            case history.Title(is_excerpt=False):
+                self._title = event.text
 
     def _said(self, by: str, text: str) -> None:
         if not text:

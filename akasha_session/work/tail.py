@@ -1,20 +1,15 @@
 """The last turns of a session, as Markdown for the model that takes over."""
 
-import json
 import time
-from collections.abc import Iterable
-from pathlib import Path
 
 from attrs import frozen
 
+from akasha_hookspecs import history
 from akasha_session.errors import InvalidInput
-from akasha_session.logs.names import session_id
-from akasha_session.logs.rows import Row, text_of
-from akasha_session.memory.actions import redact_json
-from akasha_session.redaction import redact
-from akasha_session.redaction.injected import INJECTED_BLOCKS, BlockCutter
-from akasha_session.work.finding import find_injected_blocks, find_log
-from akasha_session.work.log_end import IO_TRUNCATED, TIME_TRUNCATED, LogEnd, Turn, read_end
+from akasha_session.sources.homes import SessionLog
+from akasha_session.sources.log_end import IO_TRUNCATED, TIME_TRUNCATED, LastTurn, LogEnd, read_end
+from akasha_session.sources.redactor import Redactor
+from akasha_session.sources.surface import type_of
 from akasha_session.work.wording import abridge, brief, bullet, iso_time
 
 TURNS = 4
@@ -46,53 +41,26 @@ class Tail:
     last_event_at: str | None = None
 
 
-def tail_session(
-    session: str,
-    *,
-    data_dir: Path | str | None = None,
-    dsh_home: Path | str | None = None,
-    scope: str | None = None,
-    turns: int = TURNS,
-    max_bytes: int = MAX_BYTES,
-    budget_ms: float = BUDGET_MS,
-) -> Tail:
-    """Give the tail of the session with this id or unique prefix. No index is needed."""
-    path = find_log(session, data_dir=data_dir, dsh_home=dsh_home, scope=scope)
-    if path is None:
-        return Tail(ok=False, reason=NOT_FOUND, session_id=session)
-    blocks = find_injected_blocks(data_dir)
-    return tail(path, turns=turns, max_bytes=max_bytes, budget_ms=budget_ms, injected_blocks=blocks)
-
-
-def tail(
-    path: Path | str,
-    *,
-    turns: int = TURNS,
-    max_bytes: int = MAX_BYTES,
-    budget_ms: float = BUDGET_MS,
-    injected_blocks: Iterable[str] = INJECTED_BLOCKS,
-) -> Tail:
+def tail(log: SessionLog, redactor: Redactor, *, turns: int, max_bytes: int, budget_ms: float) -> Tail:
     """Give the tail of one log. When a budget runs out, the newest turns are the ones kept."""
     for name, value, least in (("turns", turns, 1), ("max_bytes", max_bytes, 1), ("budget_ms", budget_ms, 0)):
         if value < least:
             raise InvalidInput(f"{name} is {value}, but must be at least {least}")
     started = time.monotonic()
     deadline = started + budget_ms / 1000
-    session = session_id(Path(path).parent.name)
+    session, path = log.header.id, log.log.path
     try:
-        with Path(path).open("rb", buffering=0) as file:
-            end = read_end(file, min(turns, _MAX_TURNS), max_bytes, deadline)
+        end = read_end(log, min(turns, _MAX_TURNS), max_bytes, deadline)
     except OSError as error:
         reason = NOT_FOUND if isinstance(error, FileNotFoundError) else f"read-error:{error.strerror}"
-        return Tail(ok=False, reason=reason, session_id=session, file=str(path))
-    session = (end.header and end.header.id) or session
+        return Tail(ok=False, reason=reason, session_id=session, file=path)
     ok = bool(end.records or end.truncated)
-    text = _render(session, end, BlockCutter(injected_blocks), deadline) if ok else ""
+    text = _render(session, end, redactor, deadline) if ok else ""
     return Tail(
         ok=ok,
         reason=end.truncated if ok else "no-records",
         session_id=session,
-        file=str(path),
+        file=path,
         text=text,
         bytes=end.bytes,
         frames=end.frames,
@@ -103,13 +71,13 @@ def tail(
     )
 
 
-def _render(session: str, end: LogEnd, blocks: BlockCutter, deadline: float) -> str:
+def _render(session: str, end: LogEnd, redactor: Redactor, deadline: float) -> str:
     newest_first: list[str] = []
     for turn in reversed(end.turns):
         if newest_first and time.monotonic() > deadline:
             end.truncated = TIME_TRUNCATED
             break
-        newest_first.append(_render_turn(turn, blocks))
+        newest_first.append(_render_turn(turn, redactor))
     notes = []
     if end.truncated == IO_TRUNCATED and not newest_first:
         notes.append(
@@ -128,34 +96,34 @@ def _render(session: str, end: LogEnd, blocks: BlockCutter, deadline: float) -> 
     return "\n\n".join([title, *notes, *reversed(newest_first)])
 
 
-def _render_turn(turn: Turn, blocks: BlockCutter) -> str:
+def _render_turn(turn: LastTurn, redactor: Redactor) -> str:
     remarks = [iso_time(turn.time_ms)] if turn.time_ms else []
     if not turn.whole:
         remarks.append("its start is left out")
-    if not any(row.type == "turn/end" for row in turn.rows):
+    if not any(isinstance(event, history.TurnEnded) for event in turn.events):
         remarks.append("not finished")
     lines = [f"## Turn {turn.number or '?'}" + (f" ({'; '.join(remarks)})" if remarks else "")]
-    for row in turn.rows:
-        if text := _describe(row, blocks).strip():
-            lines.append(bullet(f"[{row.type} seq={row.seq}] {text}"))
+    for event in turn.events:
+        kind, text = _describe(redactor.event(event))
+        if text.strip():
+            lines.append(bullet(f"[{kind} seq={event.seq}] {text.strip()}"))
     return "\n".join(lines)
 
 
-def _describe(row: Row, blocks: BlockCutter) -> str:
-    data, message = row.data, row.message
-    match row.type:
-        case "assistant/message":
-            return abridge(redact(message.text), _MESSAGE_CHARS)
-        case "user/message" | "steering/message":
-            typed = blocks.cut(message.text) if message.source.kind == "user" else ""
-            return abridge(redact(typed), _MESSAGE_CHARS)
-        case "tool/call":
-            return f"{redact(data.name)} {abridge(redact_json(data.arguments_json), _ARGUMENT_CHARS)}"
-        case "tool/result":
-            result = abridge(redact(message.text), _RESULT_CHARS).strip() or "(no text)"
-            return f"(failed) {result}" if message.failed else result
-        case "turn/end":
-            details = redact_json(json.dumps(data.reason, ensure_ascii=False))
-            return "" if data.end_reason == "completed" else abridge(details, _RESULT_CHARS)
-        case _:
-            return abridge(redact(text_of(data.summary)), _MESSAGE_CHARS)
+def _describe(event: history.Event) -> tuple[str, str]:
+    match event:
+        case history.Call():
+            return "tool/call", f"{event.name} {abridge(event.arguments, _ARGUMENT_CHARS)}"
+        case history.Result():
+            result = abridge(event.text, _RESULT_CHARS).strip() or "(no text)"
+            return "tool/result", f"(failed) {result}" if event.outcome == "failed" else result
+        case history.TurnEnded():
+            why = "" if event.reason == "completed" else f"{event.reason}: {event.details}".removesuffix(": ")
+            return "turn/end", abridge(why, _RESULT_CHARS)
+        case history.Summary():
+            return "compaction/summary", abridge(event.text, _MESSAGE_CHARS)
+        case history.Goal():
+            return "goal/change", abridge(event.text, _MESSAGE_CHARS)
+        case history.Message():
+            return type_of(event), abridge(event.text, _MESSAGE_CHARS)
+    return "", ""

@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from attrs import frozen
 
-from akasha_session.logs.rows import Row
-from akasha_session.memory.actions import cut_short, exit_code, named_file
+from akasha_hookspecs import history
+from akasha_session.index.calls import named_file
 from akasha_session.sources.decode import loads
 from akasha_session.work.wording import brief
 
@@ -46,6 +46,7 @@ class _Run(NamedTuple):
     outcome: Outcome
     failures: int
     result: str = ""
+    exit_code: int | None = None
 
 
 class Work:
@@ -59,36 +60,35 @@ class Work:
         self._runs: dict[str, _Run] = {}
         self._open: dict[str, _Call] = {}
 
-    def call(self, row: Row) -> None:
+    def call(self, event: history.Call) -> None:
         try:
-            arguments = loads(row.data.arguments_json)
+            arguments = loads(event.arguments)
         except ValueError:
             return
         if isinstance(arguments, dict):
-            call = self._open[row.data.call_id] = _Call(row.data.name, arguments)
+            call = self._open[event.call_id] = _Call(event.name, arguments)
             if call.command:
                 self._ran(call.command, "pending")
 
-    def result(self, row: Row) -> None:
-        message = row.message
-        if not (call := self._open.pop(message.answered_call, None)):
+    def result(self, result: history.Result) -> None:
+        if not (call := self._open.pop(result.call_id, None)):
             return
         if call.command:
-            text = message.text
-            if message.failed or exit_code(text) or cut_short(text):
-                self._ran(call.command, "failed", text)
+            text = result.text
+            if result.outcome == "failed":
+                self._ran(call.command, "failed", text, result.exit_code)
             else:
                 self._ran(call.command, "background" if _BACKGROUND.search(text[-600:]) else "ok")
-        elif not message.failed:
-            self._succeeded(call, row.data.meta.path)
+        elif result.outcome == "ok":
+            self._succeeded(call, next(iter(result.files), ""))
 
     def commands(self, limit: int) -> list[Command]:
         """List the latest commands, and besides them the latest that did not end well."""
         runs = list(self._runs.items())
         earlier = [(command, run) for command, run in runs[:-limit] if run.outcome == "failed"]
         return [
-            Command(brief(command, _COMMAND_CHARS), outcome, exit_code(result), failures, brief(result))
-            for command, (outcome, failures, result) in earlier[-limit:] + runs[-limit:]
+            Command(brief(command, _COMMAND_CHARS), outcome, exit_code, failures, brief(result))
+            for command, (outcome, failures, result, exit_code) in earlier[-limit:] + runs[-limit:]
         ]
 
     def unanswered_questions(self) -> list[str]:
@@ -96,9 +96,9 @@ class Work:
         asked = [item for call in self._open.values() for item in _records(call.arguments.get("questions"))]
         return [str(item["question"]) for item in asked if item.get("question")]
 
-    def _ran(self, command: str, outcome: Outcome, result: str = "") -> None:
+    def _ran(self, command: str, outcome: Outcome, result: str = "", exit_code: int | None = None) -> None:
         failures = self._runs.pop(command, _Run(outcome, 0)).failures
-        self._runs[command] = _Run(outcome, failures + (outcome == "failed"), result)
+        self._runs[command] = _Run(outcome, failures + (outcome == "failed"), result, exit_code)
 
     def _succeeded(self, call: _Call, resolved_path: str) -> None:
         if "todo" in call.name.lower() and isinstance(todos := call.arguments.get("todos"), list):

@@ -2,12 +2,13 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from akasha_hookspecs.history import Event
+if TYPE_CHECKING:  # listing logs should not pay for the events' classes
+    from akasha_hookspecs.history import Event
 
 _EVENTS_A_RUN = 256
 
@@ -61,10 +62,10 @@ class Reading:
     #: What a user should know, such as that the format is newer than the source.
     warnings: Sequence[str] = ()
 
-    def __init__(self, events: Iterable[Event] = ()) -> None:
+    def __init__(self, events: "Iterable[Event]" = ()) -> None:
         self._events = iter(events)
 
-    def __iter__(self) -> Iterator[Sequence[Event]]:
+    def __iter__(self) -> "Iterator[Sequence[Event]]":
         while run := list(islice(self._events, _EVENTS_A_RUN)):
             yield run
 
@@ -97,8 +98,17 @@ class Source(ABC):
         """List every log, and the error of each folder that cannot be listed. Open none: this runs often."""
 
     def find(self, session: str, scope: str) -> Log | None:
-        """Find one session's log quickly. None leads to a look through `logs`."""
-        return None
+        """Find one session's log. By default, that is the first whose file is named after it."""
+        logs = (log for log in self.logs() if isinstance(log, Log))
+        return next((log for log in logs if Path(log.path).name.partition(".")[0].endswith(session)), None)
+
+    def covers(self, path: str) -> bool:
+        """Tell whether `logs` would list this path if a log were there. If not, its session is kept."""
+        return self.folder.is_dir()
+
+    def archived(self) -> Collection[str]:
+        """Name the archived sessions whose logs have not moved; raise ValueError if that is unknown."""
+        return ()
 
     @abstractmethod
     def header(self, log: Log) -> Header | None:

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from akasha_session.hosts.dsh import patch_file
-from akasha_session.plugins.observation_log import read_observations
+from akasha_session.observation_log import read_observations
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.real_dsh import ScriptedModel, Step, offline_dsh

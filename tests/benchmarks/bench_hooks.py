@@ -10,7 +10,7 @@ import pluggy
 
 import akasha_hookspecs as events
 from akasha_session import Akasha
-from akasha_session.logs.reader import read_rows
+from support.logbook import read_rows
 
 TURN_CHARS = 10_000
 TURNS = 60

@@ -12,8 +12,7 @@ from pathlib import Path
 import zstandard
 
 from akasha_session import Memory
-from akasha_session.logs.reader import read_rows
-from support.logbook import Logbook
+from support.logbook import Logbook, read_rows
 
 ROUNDS = 3
 

@@ -15,9 +15,9 @@ from contextlib import closing
 from pathlib import Path
 
 from akasha_session import Memory
-from akasha_session.memory.bodies import unpack
 from akasha_session.search.language import STOP_WORDS
 from akasha_session.search.terms import spell_out
+from akasha_session.store.bodies import unpack
 
 QUESTIONS = ("What did we decide about {}?", "Why is the {}?", "How did you {}?", "When was {}?")
 PLAIN = "SELECT rowid FROM words(?) ORDER BY bm25(words) LIMIT 10"

@@ -15,7 +15,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from akasha_session.work.tail import MAX_BYTES, tail
+from akasha_session import Memory
+from akasha_session.work.tail import MAX_BYTES
 from support.logbook import Logbook
 
 FORMATS = {"v0": {"version": 0}, "v3": {"version": 3}, "v4": {"version": 4}, "plain": {"plain": True}}
@@ -57,6 +58,11 @@ def bytes_read_by_process():
 
 def measure_format(home, options):
     logs = [write_log(home, megabytes, options) for megabytes in SIZES_MB]
+    memory = Memory(Path(home, "data"), home)
+
+    def tail(log, **budgets):
+        return memory.tail(log.parent.name, **budgets)
+
     times = [[], []]
     for _ in range(REPEATS):
         for log, taken in zip(logs, times, strict=True):

@@ -39,7 +39,7 @@ def test_index_stats_and_forget(run, home):
     assert run("index", "--json")["added"] == 0
     assert run("stats", "--json")["kinds"]["intent"] == 1
     assert "Segments" in run("stats")
-    assert run("forget", "first") == "Forgot first-session\n"
+    assert run("forget", "first-session") == "Forgot first-session\n"
     assert run("stats", "--json")["sessions"] == 0
 
 

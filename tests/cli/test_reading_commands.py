@@ -98,7 +98,7 @@ def test_a_search_of_unchanged_logs_loads_no_tables_decoders_or_servers(tmp_path
         import sys
         from akasha_session.cli import main
         main(["search", "table", "--json", *sys.argv[1:]], standalone_mode=False)
-        print(sorted({"rich", "akasha_session.logs.rows", "mcp", "pluggy", "filelock"} & set(sys.modules)))
+        print(sorted({"rich", "msgspec", "mcp", "pluggy", "filelock"} & set(sys.modules)))
     """
     assert run_python(script, "--home", tmp_path, "--data-dir", tmp_path / "data").endswith("\n[]\n")
 

@@ -236,7 +236,7 @@ def test_a_forgotten_session_stays_out_even_of_a_rebuilt_index(home, data_dir):
     log_before = secret.path.read_bytes()
     with Memory(data_dir, home) as memory:
         memory.index()
-        assert memory.forget("sec").sessions == ["secret"]
+        assert memory.forget("secret").sessions == ["secret"]
         assert not any(b"zanzibar" in path.read_bytes() for path in data_dir.rglob("*") if path.is_file())
         with pytest.raises(AkashaError, match="session or a scope"):
             memory.forget()
@@ -269,7 +269,7 @@ def test_a_first_index_shared_with_a_second_process_is_the_same(home, tmp_path, 
     for number in range(3):
         eventful(home, session=f"s{number}").fork(f"fork{number}").append_bytes(b"damage")
     alone = indexed(tmp_path / "alone", home)
-    monkeypatch.setattr("akasha_session.memory.partner._WORTH_A_PARTNER_BYTES", 0)
+    monkeypatch.setattr("akasha_session.index.partner._WORTH_A_PARTNER_BYTES", 0)
     if not partner_starts:
         monkeypatch.setenv("PYTHONHOME", str(tmp_path / "nowhere"))
     shared = indexed(tmp_path / "shared", home)

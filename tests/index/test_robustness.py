@@ -31,7 +31,7 @@ def test_200_kills_with_the_log_growing_end_in_a_clean_build(home, data_dir, tmp
         from support.logbook import Logbook
         from support.prose import prose
         from akasha_session import Memory
-        from akasha_session.memory import ingest
+        from akasha_session.index import ingest
 
         ingest._BATCH_CHARS = 3000  # many commits, so that kills land before, in and between them
         rng, logs = random.Random(7), [Logbook(sys.argv[2], name) for name in "ab"]
@@ -101,7 +101,7 @@ def test_a_full_disk_loses_nothing_once_there_is_room(data_dir):
             resource.setrlimit(resource.RLIMIT_FSIZE, room)
             host.tick(300)
     """
-    run_python(script, data_dir)
+    run_python(script, data_dir, warns="File too large")
     assert bodies(data_dir, "intent") == ["before", *(f"while full {number}" for number in range(5))]
     with Memory(data_dir) as memory:
         assert memory.stats().frame_fails == 0
@@ -145,9 +145,9 @@ def test_a_newer_store_is_refused_and_left_as_it_is(home, data_dir):
     fill(home, 1, 1)
     indexed(data_dir, home)
     with closing(sqlite3.connect(data_dir / "index.db")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     before = (data_dir / "index.db").read_bytes()
-    with pytest.raises(AkashaError, match=r"format 2.*upgrade"):
+    with pytest.raises(AkashaError, match=r"format 3.*upgrade"):
         indexed(data_dir, home)
     assert (data_dir / "index.db").read_bytes() == before
 

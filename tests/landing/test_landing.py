@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from akasha_session import Memory
 from akasha_session.errors import InvalidInput
 from akasha_session.landing.land import land
-from akasha_session.logs.reader import read_rows
 from support.datasets import RECORDINGS, needs_datasets
-from support.logbook import Logbook, encode, frame
+from support.logbook import Logbook, encode, frame, read_rows
 from support.machines import files_in, reasons
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes or flock")

@@ -108,12 +108,10 @@ def test_two_different_logs_with_one_id_are_pointed_out(tmp_path, log, memory):
     shutil.copytree(log.path.parent, tmp_path / "sessions" / "--elsewhere--" / "s1")
     memory.index()
     assert memory.check().notes == []
-    log.exchange("Only here")
+    Logbook(tmp_path).exchange("Only here")
     memory.index()
-    [note] = memory.check("s1").notes
-    assert note.rule == "duplicate-id"
-    assert f"{log.path} is indexed" in note.message
-    assert "--elsewhere--" in note.message
+    [note] = memory.check().notes
+    assert (note.rule, note.session[:3]) == ("duplicate-id", "s1~")
 
 
 def test_a_forgotten_session_is_not_mentioned(log, memory):

@@ -202,7 +202,9 @@ def test_the_surface_the_history_and_the_transcript_after_two_compactions(tmp_pa
     }
     assert surface.entries[1].text == "d" * 40
     history = memory.derive_messages("s1")
-    assert [(m.seq, m.role) for m in history] == [(last, "user"), (second[1], "assistant"), (result, "tool")]
+    assert [m.seq for m in history] == [last, second[1], result - 1, result]
+    assert [m.role for m in history] == ["user", "assistant", "assistant", "tool"]
+    assert [call.name for call in history[2].tool_calls] == ["bash"]
     assert (history[-1].text, history[-1].is_error, history[-1].tool_call_id[:5]) == (
         "no such file",
         True,
@@ -212,6 +214,7 @@ def test_the_surface_the_history_and_the_transcript_after_two_compactions(tmp_pa
         *[(seq, checkpoint) for seq in first],
         (second[0], last),
         (second[1], None),
+        (result - 1, None),
         (result, None),
     ]
 

@@ -280,9 +280,13 @@ def test_a_field_of_any_shape_never_breaks_the_reader(tmp_path_factory, data):
     assert "written after the damage" in bodies(home / "data")
 
 
-def test_two_active_logs_with_one_id_are_named(home, data_dir):
+def test_two_different_logs_with_one_id_are_both_indexed(home, data_dir):
     log = Logbook(home)
-    log.exchange("hello")
+    log.exchange("hello", "")
     shutil.copytree(log.path.parent, home / "sessions" / "--other--" / "s1")
+    assert indexed(data_dir, home).warnings == []
+    Logbook(home).exchange("another", "")
     [warning] = indexed(data_dir, home).warnings
     assert "--other--" in warning and "--project--" in warning
+    assert sorted(bodies(data_dir)) == ["another", "hello"]
+    assert indexed(data_dir, home).unchanged == 2

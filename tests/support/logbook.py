@@ -137,3 +137,11 @@ class Logbook:
 
     def _message(self, role, content, source):
         return {"id": f"message-{next(_ids)}", "role": role, "content": content, "source": source}
+
+
+def read_rows(path):
+    """The rows of a log in DSH's format, less its header."""
+    from akasha_session.sources.dsh import rows
+    from akasha_session.sources.lines import read_lines
+
+    return rows.read_rows(read_lines(path))

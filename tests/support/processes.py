@@ -25,12 +25,12 @@ def python_command(code, *arguments):
     return [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
 
 
-def run_python(code, *arguments, prefix=()):
-    """Run a script that must succeed in silence on stderr, and return what it printed."""
+def run_python(code, *arguments, prefix=(), warns=""):
+    """Run a script that must succeed, with nothing on stderr but what it `warns`; return its output."""
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONUTF8": "1"}
     command = [*prefix, *python_command(code, *arguments)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=240, env=environment)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and (warns in done.stderr if warns else not done.stderr), done.stderr
     return done.stdout
 
 

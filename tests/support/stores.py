@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from akasha_session import Memory
-from akasha_session.memory.bodies import unpack
+from akasha_session.store.bodies import unpack
 
 _SESSION_COLUMNS = """id, scope, version, project, parent, archived, title, last_time_ms, last_seq,
-    event_count, turn_count, segment_count, input_tokens, output_tokens, parse_fails, frame_fails, revision"""
+    event_count, turn_count, segment_count, input_tokens, output_tokens, parse_fails, frame_fails"""
 
 
 def indexed(data_dir, home):
@@ -37,14 +37,17 @@ def contents(data_dir):
         db.execute("CREATE VIRTUAL TABLE temp.vocabulary USING fts5vocab(main, words, row)")
         tables = {
             "sessions": db.execute(f"SELECT {_SESSION_COLUMNS} FROM sessions"),
-            "texts": db.execute("SELECT digest, body FROM texts"),
+            "texts": [
+                (d, names[owner], body)
+                for d, owner, body in db.execute("SELECT digest, owner, body FROM texts")
+            ],
             "words": db.execute("SELECT * FROM vocabulary"),
             "segments": [
                 (digests[text], names[key], *rest)
                 for text, key, *rest in db.execute("SELECT * FROM segments")
             ],
         }
-        for table in ("entries", "turns", "arcs"):
+        for table in ("entries", "turns", "arcs", "folders"):
             tables[table] = [(names[key], *rest) for key, *rest in db.execute(f"SELECT * FROM {table}")]
         return {table: sorted(rows, key=repr) for table, rows in tables.items()}
 

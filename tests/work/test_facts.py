@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from akasha_session import Memory
 from akasha_session.cli import main
 from akasha_session.work.board import Board, Card
-from akasha_session.work.facts import gather_facts
 from akasha_session.work.sheet import make_prompt, make_sheet
 from support.datasets import needs_datasets, recording
 from support.logbook import Logbook
@@ -43,6 +43,11 @@ def changelog(book, tmp_path):
     path = tmp_path / "work" / "docs" / "变更流水" / time.strftime("%Y-%m.md")
     path.parent.mkdir(parents=True)
     return path
+
+
+def gather_facts(session, *, dsh_home=None, **options):
+    with Memory(dsh_home=dsh_home) as memory:
+        return memory.facts(session, **options)
 
 
 def facts_of(book, **options):

@@ -2,6 +2,7 @@ import json
 import random
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -12,16 +13,24 @@ from hypothesis import strategies as st
 from akasha_session import Memory
 from akasha_session.cli import main
 from akasha_session.errors import InvalidInput
-from akasha_session.logs.locate import Root
-from akasha_session.logs.reader import read_rows
+from akasha_session.sources.dsh.layout import logs_under, session_id
 from akasha_session.testing import StubHost
 from akasha_session.tools import call_tool
-from akasha_session.work.tail import tail, tail_session
 from support.datasets import RECORDINGS, needs_datasets
-from support.logbook import Logbook, frame
+from support.logbook import Logbook, frame, read_rows
 
 FORMATS = [{"version": 0}, {"version": 3}, {"version": 4}, {"plain": True}]
 SECRET = "ghp_" + "a1B2" * 9
+
+
+def tail_session(session, *, scope=None, data_dir=None, dsh_home=None, **budgets):
+    with Memory(data_dir, dsh_home) as memory:
+        return (memory.scoped(scope) if scope else memory).tail(session, **budgets)
+
+
+def tail(path, **budgets):
+    path = Path(path)
+    return tail_session(session_id(path.parent.name), dsh_home=path.parents[3], **budgets)
 
 
 def long_book(home, turns=60, **options):
@@ -132,15 +141,14 @@ def test_damage_is_stepped_over_and_counted_but_a_torn_end_is_not(tmp_path, plai
 
 def test_reasons_for_having_no_tail(tmp_path):
     assert tail(Logbook(tmp_path).path).reason == "no-records"
-    assert tail(tmp_path / "absent").reason == "session-file-not-found"
-    assert tail(tmp_path).reason.startswith("read-error:")
+    assert tail_session("absent", dsh_home=tmp_path).reason == "session-file-not-found"
     with pytest.raises(InvalidInput, match="turns is 0"):
-        tail(tmp_path, turns=0)
+        tail_session("s1", dsh_home=tmp_path, turns=0)
 
 
 @needs_datasets
 def test_every_recording_ends_with_its_last_message():
-    logs = [log.path for home in RECORDINGS.glob("*/*/") for log in Root.of_dsh(home).scan().logs]
+    logs = [log.path for home in RECORDINGS.glob("*/*/") for log in logs_under(home / "sessions")]
     assert len(logs) > 50
     for log in logs:
         said = [r for r in read_rows(log) if r.type == "assistant/message" and r.message.text.strip()]

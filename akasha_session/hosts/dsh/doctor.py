@@ -14,11 +14,11 @@ from attrs import frozen
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import Config, failure_path
 from akasha_session.hosts.dsh.wiring import SDK_PATCHES, Layout, data_dir_of
-from akasha_session.logs.locate import JOURNAL
-from akasha_session.memory.api import Memory
+from akasha_session.memory import Memory
+from akasha_session.observation_log import log_paths, read_observations
 from akasha_session.paths import dsh_home_path
-from akasha_session.plugins.observation_log import log_paths, read_observations
 from akasha_session.signals import Observation
+from akasha_session.sources.journal import JOURNAL
 
 _INSTALL = "run `akasha-session install dsh`"
 _PROBE_SECONDS = 30

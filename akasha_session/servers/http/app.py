@@ -16,7 +16,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from akasha_session.errors import AkashaError, InvalidInput, NotFound
-from akasha_session.memory.api import Memory
+from akasha_session.memory import Memory
 from akasha_session.servers.http import ops, page_ops
 from akasha_session.servers.http.cache import SessionCache
 from akasha_session.servers.http.guard import LOOPBACK_NAMES, SameSiteOnly, Token, refusal

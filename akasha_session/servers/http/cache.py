@@ -1,13 +1,13 @@
 """Keep what was worked out for a session until that session changes."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import TypeVar, cast
 
 from attrs import Factory, define
 
-from akasha_session.memory.sessions import Session
+from akasha_session._recent import Recent
+from akasha_session.models import Session
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class SessionCache:
     """The values last asked for. Threads that want the same one wait for the first to make it."""
 
     def __init__(self) -> None:
-        self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()
+        self._slots: Recent[Hashable, _Slot | None] = Recent(lambda: None, _CAPACITY)
         self._lock = threading.Lock()
         self._hits = self._misses = 0
 
@@ -33,15 +33,13 @@ class SessionCache:
         # A rebuilt index hands out its keys again, so the path says whose key it is.
         name = session.key, session.path, what
         with self._lock:
-            slot = self._slots.pop(name, None)
+            slot = self._slots.get(name)
             if slot and slot.revision == session.revision:
                 self._hits += 1
             else:
                 self._misses += 1
                 slot = _Slot(session.revision)
-            self._slots[name] = slot
-            if len(self._slots) > _CAPACITY:
-                self._slots.popitem(last=False)
+            self._slots.put(name, slot)
         with slot.filling:
             if slot.value is None:
                 slot.value = make()

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import attrs
 
 from akasha_session.errors import InvalidInput, NotFound
-from akasha_session.memory.api import Memory
-from akasha_session.memory.folding import Recall, Surface
-from akasha_session.memory.segments import Segment
-from akasha_session.memory.sessions import Session
+from akasha_session.memory import Memory
+from akasha_session.models import Segment, Session
+from akasha_session.reading.surface import Recall, Surface
 from akasha_session.search import Hit
 from akasha_session.servers.http.cache import SessionCache, T
 from akasha_session.servers.http.parameters import Parameters

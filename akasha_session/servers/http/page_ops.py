@@ -6,8 +6,8 @@ from functools import partial
 import attrs
 
 from akasha_session.errors import NotFound
-from akasha_session.memory.api import Memory
-from akasha_session.memory.segments import Turn
+from akasha_session.memory import Memory
+from akasha_session.models import Turn
 from akasha_session.servers.http.ops import Call, Reply, segment_row, session_row, sync_state
 from akasha_session.watch.density import THRESHOLDS, TIERS
 

@@ -1,0 +1,78 @@
+"""The `search` command. It is run most, so it loads least: no tables and no decoders."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from akasha_session.cli.common import Options, command, scope_option, warn_if_no_logs
+from akasha_session.cli.output import print_json
+from akasha_session.display import caption, counted, one_line, origin
+
+if TYPE_CHECKING:
+    from akasha_session.memory import Memory
+    from akasha_session.search import Hit, SearchResult
+
+_NARROWING = ("session", "project", "since", "until", "folded")
+
+
+@command
+@click.argument("query", nargs=-1, required=True)
+@click.option("-s", "--session", help="Only this session; a unique prefix will do.")
+@click.option("-p", "--project", help="Only this working directory, or one of this name.")
+@click.option("-k", "--kind", multiple=True, help="Only intent, conclusion, action, process or summary.")
+@click.option("--since", metavar="TIME", help="A date, a time or an age: 2026-03-01, yesterday, 7d.")
+@click.option("--until", metavar="TIME", help="Like --since.")
+@click.option("--folded", is_flag=True, help="Only what compaction took off the surface.")
+@click.option("--archived/--active", default=None, help="Only archived sessions, or only the others.")
+@click.option("--reasoning", is_flag=True, help="Include the model's reasoning.")
+@click.option("--subagents", is_flag=True, help="Include subagents' sessions.")
+@click.option("-n", "--limit", type=click.IntRange(1), default=10, show_default=True, help="Hits to show.")
+@click.option("--offset", type=click.IntRange(0), default=0, help="Hits to skip.")
+@scope_option
+def search(
+    options: Options, query: tuple[str, ...], kind: tuple[str, ...], scope: str | None, **filters: Any
+) -> None:
+    """Find what was said or done in any session.
+
+    QUERY is any text: words, a question, a path or an error. A part in "double quotes" must occur as written.
+    Put -- before a query that begins with a dash.
+    """
+    with options.memory(scope) as memory:
+        result = memory.search(" ".join(query), kind=" ".join(kind), **filters)
+        if not (result.hits or scope):
+            warn_if_no_logs(memory)
+        if options.json:
+            print_json(result)
+            return
+        if result.hits:
+            click.echo("\n\n".join(map(_hit, result.hits)))
+        else:
+            narrowed = kind or filters["archived"] is not None or any(map(filters.get, _NARROWING))
+            click.echo("No more matches." if filters["offset"] else _nothing_found(memory, bool(narrowed)))
+    if hints := _hints(result, filters["offset"]):
+        click.secho("\n" + "\n".join(hints), dim=True, err=True)
+
+
+def _hit(hit: "Hit") -> str:
+    snippet, pieces, done = hit.snippet, [], 0
+    for start, end in hit.highlights:
+        pieces += [snippet[done:start], click.style(snippet[start:end], fg="red", bold=True)]
+        done = end
+    return (
+        f"{click.style(one_line(hit.session), fg='cyan')}  {origin(hit.project, hit.title)}\n"
+        f"  {click.style(caption(hit), dim=True)}\n"
+        f"  {''.join(pieces)}{snippet[done:]}"
+    )
+
+
+def _nothing_found(memory: "Memory", narrowed: bool) -> str:
+    advice = "Try other words, or fewer filters." if narrowed else "Try other words."
+    return f"No matches; the index holds {counted(memory.totals().sessions, 'session')}. {advice}"
+
+
+def _hints(result: "SearchResult", offset: int) -> list[str]:
+    hints = ["Read on with: akasha-session read SESSION SEQ"] if result.hits else []
+    if result.more:
+        hints.append(f"More matches: --offset {offset + len(result.hits)}")
+    left_out = [name for name in ("reasoning", "subagents") if getattr(result.left_out, name)]
+    return hints + [f"Matches in {name} were left out: add --{name}" for name in left_out]

@@ -1,1 +1,0 @@
-"""Find, decode, check and write session logs."""

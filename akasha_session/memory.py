@@ -1,0 +1,519 @@
+"""`Memory`: the one way into the index, for Python, commands, servers and tools alike."""
+
+import copy
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+from akasha_session import search
+from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
+from akasha_session.extensions import Extensions
+from akasha_session.index.indexer import Indexer
+from akasha_session.index.report import IndexReport, OnProgress
+from akasha_session.models import Segment, Session, SessionList, Totals, Turn, kinds_of
+from akasha_session.names import Name, name_of
+from akasha_session.paths import data_dir_path
+from akasha_session.search.periods import Moment, parse_period
+from akasha_session.sources.dsh.layout import DshHome
+from akasha_session.sources.homes import Homes, SessionLog
+from akasha_session.sources.links import Link, Links, changing_links, read_links
+from akasha_session.store import StoreReset
+from akasha_session.store.reader import END, Reader, SessionFilter
+from akasha_session.store.sqlite.database import SqliteStore
+
+# Each of these loads when its method is called, so that a search pays for none of them.
+if TYPE_CHECKING:
+    from akasha_hookspecs.history import Event
+    from akasha_session.index.forgetting import Forgotten
+    from akasha_session.reading.check import CheckReport
+    from akasha_session.reading.outline import Tree
+    from akasha_session.reading.passage import Passage
+    from akasha_session.reading.scan import SessionHealth
+    from akasha_session.reading.stats import Activity, Overview, Stats
+    from akasha_session.reading.surface import Recall, Surface
+    from akasha_session.reading.transcript import Message
+    from akasha_session.settings import Language
+    from akasha_session.watch.hits import Sensitivity
+    from akasha_session.work.facts import Facts
+    from akasha_session.work.sheet import Sheet
+    from akasha_session.work.tail import Tail
+
+T = TypeVar("T")
+
+
+class Memory:
+    """Index and read sessions. It is safe to share between threads, and reads no log until `index` is called.
+
+    It reads the journal, a DSH home, the folders in `sources` (by the name of their source) and the homes
+    linked in the data directory. With `read_dsh=False` it reads no DSH home, nor linked ones unless
+    `linked`.
+    `plugins` and, with `entry_points`, installed plugins may bring sources and rules of redaction.
+
+    A session is named by its id or a unique prefix of it. Where it may be left out, it is the latest.
+    """
+
+    def __init__(
+        self,
+        data_dir: Path | str | None = None,
+        dsh_home: Path | str | None = None,
+        *,
+        sources: Mapping[str, Path | str] | None = None,
+        read_dsh: bool = True,
+        linked: bool | None = None,
+        injected_blocks: Sequence[str] | None = None,
+        plugins: Iterable[object] = (),
+        entry_points: bool = True,
+    ) -> None:
+        self.data_dir = data_dir_path(data_dir)
+        #: The folders of the DSH home, if one is read.
+        self.dsh = DshHome.locate(dsh_home) if read_dsh else None
+        #: The only scope in view; None is all of them.
+        self.scope: str | None = None
+        self._extensions = Extensions(plugins, entry_points=entry_points)
+        self._store = SqliteStore(self.data_dir)
+        linked = read_dsh if linked is None else linked
+        self._homes = Homes(
+            self.data_dir, self._store.journal, self.dsh, sources or {}, self._extensions, linked=linked
+        )
+        #: The scope of sessions whose host names none: the DSH home's, or that of the linked homes.
+        self.shared_scope = self._homes.shared_scope
+        #: What makes a `Memory` like this one in another process.
+        self._options: dict[str, Any] = {
+            "data_dir": self.data_dir,
+            "dsh_home": dsh_home and self.dsh and self.dsh.home,
+            "sources": dict(sources or {}),
+            "read_dsh": read_dsh,
+            "linked": linked,
+            "injected_blocks": injected_blocks,
+            "entry_points": entry_points,
+        }
+        self._indexer = Indexer(self._store, self._homes, self._extensions, injected_blocks, self._options)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections to the store."""
+        self._store.close()
+
+    def scoped(self, scope: Name) -> Self:
+        """Make a view of the same index that can read one scope and no other."""
+        if not (name := name_of("scope", scope)):
+            raise InvalidInput("the scope is empty")
+        if self.scope not in (None, name):
+            raise InvalidInput(f"this view sees one scope, and {name!r} is another")
+        view = copy.copy(self)
+        view.scope = name
+        return view
+
+    # What is remembered
+
+    def index(
+        self,
+        session: "Name | None" = None,
+        *,
+        seconds: float | None = None,
+        progress: OnProgress | None = None,
+        set_aside: Collection[str] = (),
+    ) -> IndexReport:
+        """Catch up with every log, or only that of the session with this whole id.
+
+        Stop early after about `seconds`. The logs at the paths `set_aside` are not opened.
+        """
+        only = (
+            None if session in (None, "") else (self.scope or self.shared_scope, name_of("session", session))
+        )
+        return self._indexer.run(only, seconds=seconds, progress=progress, set_aside=set_aside)
+
+    def links(self) -> Links:
+        """List the linked homes and the excluded projects."""
+        return read_links(self.data_dir)
+
+    def link(self, source: str, folder: Path | str | None = None) -> Link:
+        """Read a host's sessions from now on, in one scope with the other linked homes and this DSH home.
+
+        `folder` is where the host keeps its files, by default its usual place.
+        """
+        link = self._homes.link_to(
+            source, folder or (self.dsh.home if self.dsh and source == "dsh" else None)
+        )
+        own = [Link("dsh", str(self.dsh.home))] if self.dsh else []
+        with changing_links(self.data_dir, self.shared_scope) as links:
+            # A DSH home joins by itself only if that leaves its sessions in the scope that they have.
+            wanted = [*own * (links.scope == self.shared_scope), link]
+            links.homes.extend(home for home in dict.fromkeys(wanted) if home not in links.homes)
+        return link
+
+    def unlink(self, source: str) -> list[Link]:
+        """Stop reading a source's linked homes, and take their sessions out of the index."""
+        with changing_links(self.data_dir, self.shared_scope) as links:
+            if not (leaving := [home for home in links.homes if home.source == source]):
+                raise NotFound(f"no home of {source!r} is linked")
+            links.homes[:] = [home for home in links.homes if home not in leaving]
+        self._drop(SessionFilter(links.scope, source=source))
+        return leaving
+
+    def exclude(self, project: Path | str) -> list[str]:
+        """Keep a project out of memory from now on, and give the ids of the sessions that were taken out."""
+        from akasha_session.projects import project_name
+
+        name = project_name(project)
+        self.index()
+        with changing_links(self.data_dir, self.shared_scope) as links:
+            links.excluded.extend({name}.difference(links.excluded))
+        sessions = self._drop(SessionFilter(project=name), erase_copies=True)
+        self._store.scrub()
+        return [session.id for session in sessions]
+
+    def include(self, project: Path | str) -> None:
+        """Undo `exclude`. Sessions come back from the logs that their host still has."""
+        from akasha_session.projects import project_name
+
+        with changing_links(self.data_dir, self.shared_scope) as links:
+            if (name := project_name(project)) not in links.excluded:
+                raise NotFound(f"the project {name!r} is not excluded")
+            links.excluded.remove(name)
+
+    def forget(self, session: "Name | None" = None, *, scope: "Name | None" = None) -> "Forgotten":
+        """Remove the session with this whole id, or else a whole scope, from all our files for good.
+
+        A host's own logs are left alone, and never indexed again. If it raises `StoreError`, call it again.
+        """
+        from akasha_session.index.forgetting import Erasure
+
+        view = self if scope is None else self.scoped(scope)
+        if session is None and scope is None:
+            raise InvalidInput("name a session or a scope to forget")
+        return Erasure(
+            self._indexer, self.data_dir, view.scope, None if session is None else _id(session)
+        ).run()
+
+    # Across sessions
+
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 10,
+        offset: int = 0,
+        session: "Name | None" = None,
+        project: str | None = None,
+        kind: str | Iterable[str] | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        folded: bool = False,
+        archived: bool | None = None,
+        reasoning: bool = False,
+        subagents: bool = False,
+        asker: str | None = None,
+    ) -> search.SearchResult:
+        """Find the segments that best answer any text, but for what the session `asker` is just saying."""
+
+        def run(index: Reader) -> search.SearchResult:
+            filters = search.Filters(
+                scope=self.scope,
+                session=None if session in (None, "") else self._resolve(index, session).key,
+                project=project,
+                kinds=kind,
+                since=since,
+                until=until,
+                folded=folded,
+                archived=archived,
+                reasoning=reasoning,
+                subagents=subagents,
+                asker=asker,
+            )
+            return search.search(cast(Any, index.db), query, filters, limit=limit, offset=offset)
+
+        return self._read(run)
+
+    def sessions(
+        self,
+        *,
+        offset: int = 0,
+        limit: int | None = 50,
+        project: str | None = None,
+        source: str | None = None,
+        parent: "Name | None" = None,
+        archived: bool | None = None,
+        subagents: bool = True,
+    ) -> SessionList:
+        """List sessions, the most recently active first. Those of a `parent` are its forks and subagents."""
+        which = SessionFilter(
+            self.scope,
+            project=project,
+            source=source or None,
+            parent=None if parent is None else _id(parent),
+            archived=archived,
+            subagent=None if subagents else False,
+        )
+        return self._read(
+            lambda index: SessionList(
+                index.totals(which).sessions, index.sessions(which, "recent", offset, limit)
+            )
+        )
+
+    def totals(self) -> Totals:
+        """Count sessions and segments, quickly."""
+        return self._read(lambda index: index.totals(SessionFilter(self.scope)))
+
+    def overview(self) -> "Overview":
+        """Describe what the index holds, without visiting each segment."""
+        from akasha_session.reading.stats import Overview
+
+        figures = self._read(lambda index: index.overview(SessionFilter(self.scope)))
+        return Overview(**figures, store_bytes=self._store.size())
+
+    def stats(self) -> "Stats":
+        """Give the overview, and count segments by kind."""
+        from akasha_session.reading.stats import read_stats
+
+        return self._read(partial(read_stats, which=SessionFilter(self.scope), overview=self.overview()))
+
+    def activity(
+        self, *, since: Moment | None = None, project: str | None = None, source: str | None = None
+    ) -> "list[Activity]":
+        """Count turns and tokens by day, project and source, the earliest day first."""
+        from akasha_session.reading.stats import read_activity
+
+        since_ms = 0 if since is None else parse_period(since, name="since").first_ms
+        which = SessionFilter(self.scope, project=project, source=source or None)
+        return self._read(partial(read_activity, which=which, since_ms=since_ms))
+
+    def check(self, session: "Name | None" = None, *, seconds: float | None = None) -> "CheckReport":
+        """Check one log, or with None all of them, and the index against them. Stop after about `seconds`."""
+        from akasha_session.reading.check import Checker
+
+        only = None if session is None else self.session(session)
+        return self._read(lambda index: Checker(index, self._indexer, self.scope).run(only, seconds))
+
+    # One session, from the index
+
+    def session(self, session: "Name | None" = None) -> Session:
+        """Look up a session."""
+        return self._read_session(session, lambda index, found: found)
+
+    def find(self, session: Name) -> Session | None:
+        """Look up a session by its whole id; None unless exactly one has it."""
+        found = self._read(
+            lambda index: index.sessions(SessionFilter(self.scope, name_of("session", session)))
+        )
+        return found[0] if len(found) == 1 else None
+
+    def segments(
+        self,
+        session: "Name | None" = None,
+        *,
+        turns: tuple[int, int] | None = None,
+        node: str | None = None,
+        kind: str | Iterable[str] | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[Segment]:
+        """Give a session's segments in order: all, or those of some turns (both included) or a tree node."""
+        from akasha_session.reading.outline import Arcs
+
+        if turns and not 0 <= turns[0] <= turns[1]:
+            raise InvalidInput(f"turns {turns[0]}-{turns[1]} is no range: give the earlier turn first")
+
+        def run(index: Reader, found: Session) -> list[Segment]:
+            by_turn = index.ordinals_of_turns(found.key, *turns) if turns else range(END)
+            by_node = Arcs(index, found).ordinals(node) if node else range(END)
+            both = range(max(by_turn.start, by_node.start), min(by_turn.stop, by_node.stop))
+            return list(
+                index.segments(
+                    found.key, both, kinds_of(kind), turns=turns or (-END, END), offset=offset, limit=limit
+                )
+            )
+
+        return self._read_session(session, run)
+
+    def turns(
+        self,
+        session: "Name | None" = None,
+        *,
+        start: int | None = None,
+        limit: int | None = None,
+        back: bool = False,
+    ) -> list[Turn]:
+        """List a session's turns from the number `start` on, or with `back` from there down."""
+        return self._read_session(
+            session, lambda index, found: index.turns(found.key, start, limit, back=back)
+        )
+
+    def read(
+        self,
+        session: Name,
+        seq: int,
+        *,
+        budget: int = 8000,
+        context: int = 2,
+        offset: int = 0,
+        find: str | None = None,
+        reasoning: bool = False,
+    ) -> "Passage":
+        """Give the segment at `seq` and `context` segments on each side, in `budget` characters.
+
+        One that is too long for that is read from `offset`, or from just before the text `find`.
+        """
+        from akasha_session.reading.passage import read_passage
+
+        passage = partial(read_passage, seq=seq, budget=budget, context=context, reasoning=reasoning)
+        return self._read_session(session, partial(passage, offset=offset, find=find))
+
+    def tree(
+        self,
+        session: "Name | None" = None,
+        node: str | None = None,
+        *,
+        depth: int = 1,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> "Tree":
+        """Outline `depth` levels of a session's arc tree, from a node or from a page of the top level."""
+        from akasha_session.reading.outline import Arcs
+
+        return self._read_session(
+            session,
+            lambda index, found: Arcs(index, found).tree(node, depth=depth, offset=offset, limit=limit),
+        )
+
+    def surface(self, session: "Name | None" = None) -> "Surface":
+        """List the rows that the model sees now, and those folded away."""
+        from akasha_session.reading.surface import read_surface
+
+        return self._read_session(session, read_surface)
+
+    def recall(self, session: "Name | None" = None) -> "Recall":
+        """Account for the tokens that each replacement saved or added."""
+        from akasha_session.reading.surface import account
+
+        return self._read_session(session, account)
+
+    # One session, from its log
+
+    def events(self, session: "Name | None" = None) -> "Iterator[Event]":
+        """Yield a session's events in order, redacted, and with injected blocks cut out of its prompts."""
+        return self._events(self.session(session))
+
+    def derive_messages(self, session: "Name | None" = None) -> "list[Message]":
+        """Give the model's history as it is now."""
+        from akasha_session.reading.transcript import derive_messages
+
+        return derive_messages(self._events(self.session(session), cut_blocks=False))
+
+    def transcript(self, session: "Name | None" = None) -> "list[Message]":
+        """Give every message that was ever appended."""
+        from akasha_session.reading.transcript import transcript
+
+        return transcript(self._events(self.session(session), cut_blocks=False))
+
+    def scan(
+        self, session: Name, *, loops: bool = True, sensitivity: "Sensitivity" = "normal"
+    ) -> "SessionHealth":
+        """Give a session's density by turn, compactions and loops. Only `loops` needs its whole log read."""
+        from akasha_session.reading import scan
+
+        found = self.session(session)
+        known = self._read(lambda index: scan.from_index(found, index.turns(found.key)))
+        return scan.with_loops(known, self._events(found), sensitivity) if loops else known
+
+    def tail(
+        self, session: Name, *, turns: int = 4, max_bytes: int = 2 << 20, budget_ms: float = 3000
+    ) -> "Tail":
+        """Give a session's last turns as Markdown, reading its log from the end and within two budgets."""
+        from akasha_session.work.tail import NOT_FOUND, Tail, tail
+
+        if not (log := self._locate(session)):
+            return Tail(ok=False, reason=NOT_FOUND, session_id=_id(session))
+        return tail(log, self._indexer.redactor(log), turns=turns, max_bytes=max_bytes, budget_ms=budget_ms)
+
+    def facts(self, session: Name, *, workspace: Path | str | None = None) -> "Facts":
+        """Gather what is known of a session, from its log and from the notes in its `workspace`."""
+        from akasha_session.work.facts import gather_facts
+
+        log = self._locate(session)
+        redactor = self._indexer.redactor(log)
+        return gather_facts(
+            _id(session), log, redactor, workspace=workspace, dsh_home=self._options["dsh_home"]
+        )
+
+    def handoff(
+        self,
+        session: Name,
+        *,
+        workspace: Path | str | None = None,
+        language: "Language | None" = None,
+        mainline: str | None = None,
+        chain_id: str | None = None,
+    ) -> "Sheet":
+        """Write a sheet for whoever goes on with a session. No model is called."""
+        from akasha_session.work.sheet import make_sheet
+
+        return make_sheet(
+            self.facts(session, workspace=workspace), language=language, mainline=mainline, chain_id=chain_id
+        )
+
+    def _events(self, session: Session, *, cut_blocks: bool = True) -> "Iterator[Event]":
+        log = self._homes.log_of(session)
+        return map(self._indexer.redactor(log, cut_blocks=cut_blocks).event, log.events())
+
+    def _locate(self, session: Name) -> SessionLog | None:
+        """Find a session's log, whether or not the index has it yet, and write nothing."""
+        name = _id(session)
+        logs = self._homes.find(name, self.scope)
+        if not logs and self._store.exists():
+            with suppress(NotFound, StoreError):
+                log = self._homes.log_of(found := self.session(name))
+                return log._replace(header=log.header._replace(id=found.id))
+        logs = logs or self._homes.beginning_with(name, self.scope)
+        wanted = {(log.scope, log.header.id): log for log in reversed(logs) if not self._indexer.is_unwanted(log)}
+        if len(wanted) > 1:
+            raise ambiguous(name, sorted(wanted))
+        return next(iter(wanted.values()), None)
+
+    def _drop(self, which: SessionFilter, *, erase_copies: bool = False) -> list[Session]:
+        with self._store.write() as index:
+            sessions = index.sessions(which)
+            for session in sessions if erase_copies else ():
+                self._homes.copies_of(session.root).erase(session.id)
+            index.drop([session.key for session in sessions])
+        return sessions
+
+    def _resolve(self, index: Reader, session: "Name | None") -> Session:
+        if session is None:
+            if not (found := index.sessions(SessionFilter(self.scope), "latest", limit=1)):
+                raise NotFound("there are no sessions yet")
+            return found[0]
+        name = _id(session)
+        found = index.sessions(SessionFilter(self.scope, name)) or index.sessions(
+            SessionFilter(self.scope, prefix=name)
+        )
+        if not found:
+            raise NotFound(f"no session has an id that begins with {name!r}")
+        if len(found) > 1:
+            raise ambiguous(name, [(each.scope, each.id) for each in found])
+        return found[0]
+
+    def _read_session(self, session: "Name | None", query: Callable[[Reader, Session], T]) -> T:
+        return self._read(lambda index: query(index, self._resolve(index, session)))
+
+    def _read(self, query: Callable[[Reader], T]) -> T:
+        try:
+            with self._store.read() as index:
+                return query(index)
+        except StoreReset:
+            self.index()
+            with self._store.read() as index:
+                return query(index)
+
+
+def _id(session: Name) -> str:
+    if not (name := name_of("session", session)):
+        raise InvalidInput("the session id is empty")
+    return name

@@ -1,1 +1,0 @@
-"""The index of session logs, and the ways to read it."""

@@ -1,0 +1,1 @@
+"""DeepSeek Harness as a source: where its logs lie, and what their rows mean."""

@@ -1,0 +1,117 @@
+"""The journal: the log that we keep for a host that keeps none, as a source like any other."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from akasha_hookspecs import Header, Log, Source
+from akasha_session._recent import Recent
+from akasha_session.names import hashed_name, tenant_scope
+from akasha_session.sources.dsh.layout import log_in, logs_under
+from akasha_session.sources.dsh.source import DshFormat
+
+if TYPE_CHECKING:
+    from akasha_hookspecs import SessionEvent
+    from akasha_session.sources.journal.file import JournalFile
+
+#: The journal's name as a source, and its root in the index.
+JOURNAL = "journal"
+_MAX_OPEN_FILES = 256
+_ESCAPED = "~scope:"
+
+
+class Entry(NamedTuple):
+    """A redacted event, and when it happened."""
+
+    event: "SessionEvent"
+    time_ms: int
+
+
+class Place(NamedTuple):
+    """Where a run stands in its session."""
+
+    turn: int
+    step: int
+
+
+class Journal(Source):
+    """A source that can be written to, by any number of processes."""
+
+    name = JOURNAL
+
+    @abstractmethod
+    def append(self, header: Header, entries: Sequence[Entry], place: Place | None) -> Place | None:
+        """Store one run's events, all of them or none and an OSError; give its place if its turn goes on.
+
+        Calls for one session do not overlap within a process.
+        """
+
+    @abstractmethod
+    def logs_of(self, session: str | None, scope: str | None) -> list[Log]:
+        """List the logs with this id, or in this scope, or both."""
+
+    @abstractmethod
+    def erase(self, log: Log) -> None:
+        """Delete a log, if it is still there."""
+
+
+class FileJournal(Journal, DshFormat):
+    """A log in DSH's v4 format for each session, in folders named by hashes of its scope and id."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._files: Recent[tuple[str, str], JournalFile | None] = Recent(lambda: None, _MAX_OPEN_FILES)
+
+    def logs(self) -> Iterator[Log | OSError]:
+        return logs_under(self.folder)
+
+    def find(self, session: str, scope: str) -> Log | None:
+        return log_in(self.folder / hashed_name(scope) / hashed_name(session))
+
+    def logs_of(self, session: str | None, scope: str | None) -> list[Log]:
+        # Release 0.1.0 set apart every tenant whose name began with "~".
+        scopes = (
+            ["*"]
+            if scope is None
+            else [hashed_name(s) for s in (scope, _ESCAPED + scope) if _scope(s) == scope]
+        )
+        name = "*" if session is None else hashed_name(session)
+        folders = [folder for top in scopes for folder in self.folder.glob(f"{top}/{name}")]
+        return list(filter(None, map(log_in, folders)))
+
+    def header(self, log: Log) -> Header | None:
+        """Read a header. A log whose scope is lost, or is not its folder's, is kept apart from all scopes."""
+        from akasha_session.sources.journal.file import exact_names
+
+        if not (header := super().header(log)):
+            return None
+        session, scope = exact_names(log.path) or (header.id, header.scope)
+        folder = Path(log.path).parents[1].name
+        known = _scope(scope) if scope and hashed_name(scope) == folder else f"unknown:{folder}"
+        return header._replace(id=session, scope=known)
+
+    def append(self, header: Header, entries: Sequence[Entry], place: Place | None) -> Place | None:
+        from akasha_session.sources.journal.file import JournalFile
+
+        scope, session = key = header.scope or "", header.id
+        if not (file := self._files.get(key)):
+            earlier = self.logs_of(session, scope) if scope.startswith("~") else []
+            folder = self.folder / hashed_name(scope) / hashed_name(session)
+            file = JournalFile(Path(earlier[0].path).parent if earlier else folder)
+        self._files.put(key, file)
+        return file.append(header, entries, place)
+
+    def erase(self, log: Log) -> None:
+        import shutil  # slow to import, and needed only here
+        from contextlib import suppress
+
+        folder = Path(log.path).parent
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
+        with suppress(OSError):  # the scope has other sessions
+            folder.parent.rmdir()
+
+
+def _scope(written: str) -> str:
+    return tenant_scope(written.removeprefix(_ESCAPED)) if written.startswith(_ESCAPED) else written
