@@ -472,7 +472,9 @@ class Memory:
                 log = self._homes.log_of(found := self.session(name))
                 return log._replace(header=log.header._replace(id=found.id))
         logs = logs or self._homes.beginning_with(name, self.scope)
-        wanted = {(log.scope, log.header.id): log for log in reversed(logs) if not self._indexer.is_unwanted(log)}
+        wanted = {
+            (log.scope, log.header.id): log for log in reversed(logs) if not self._indexer.is_unwanted(log)
+        }
         if len(wanted) > 1:
             raise ambiguous(name, sorted(wanted))
         return next(iter(wanted.values()), None)

@@ -120,9 +120,23 @@ class Indexer:
             planner.add(home.copies, _listed(home.copies.logs(besides=claimed), report))
         plan = planner.plan()
         plan.gone = [each for each in plan.gone if is_complete and _is_gone(home, each, set_aside)]
+        plan.gone += self._left_behind(home, [job for job in plan.jobs if job.is_new])
         self._tidy(plan)
         report.pruned += len(plan.gone)
         return plan.jobs
+
+    def _left_behind(self, home: Home, arrivals: list[Job]) -> list[Known]:
+        """Find what the index has of some new logs from where they lay before their home was moved."""
+        if not (arrivals and home.scope):
+            return []
+        with self.store.read() as index:
+            namesakes = [
+                index.known(SessionFilter(key=session.key))[0]
+                for job in arrivals
+                for session in index.sessions(SessionFilter(id=job.host_id, source=home.source.name))
+                if session.root != home.root and session.created_ms == job.log.header.created_ms
+            ]
+        return [known for known in namesakes if not Path(known.path).exists()]
 
     def _tidy(self, plan: Plan) -> None:
         if plan.gone or plan.archive_toggled:

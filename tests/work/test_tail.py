@@ -70,7 +70,7 @@ def test_a_turn_shows_what_was_said_and_done(tmp_path, options):
         '- [tool/call seq=4] bash {"command": "pytest"}',
         "- [tool/result seq=5] (failed) No such file",
         "- [assistant/message seq=6] It is missing.",
-        '- [turn/end seq=8] {"kind": "max-tokens"}',
+        "- [turn/end seq=8] max-tokens",
     ]
 
 
