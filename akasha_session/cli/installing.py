@@ -9,9 +9,10 @@ import click
 from akasha_session.cli.common import Options, command, index_with_progress
 from akasha_session.cli.output import one_line, print_json, printable, warn
 from akasha_session.errors import AkashaError, InvalidInput
+from akasha_session.hosts.doctor import examine
 from akasha_session.hosts.dsh import wiring
 from akasha_session.hosts.dsh.config import Config
-from akasha_session.hosts.dsh.doctor import examine
+from akasha_session.hosts.installation import Change
 from akasha_session.memory import Memory
 from akasha_session.models import Totals
 from akasha_session.paths import dsh_home_path
@@ -100,7 +101,7 @@ def _index_history(options: Options) -> Totals | None:
         return None
 
 
-def _print_changes(changes: list[wiring.Change], dry_run: bool, *, otherwise: str) -> None:
+def _print_changes(changes: list[Change], dry_run: bool, *, otherwise: str) -> None:
     for change in changes:
         verb = f"Would {change.action}" if dry_run else f"{change.action.capitalize()}d"
         click.echo(f"{verb} {printable(str(change.path))}")

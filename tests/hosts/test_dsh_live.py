@@ -13,8 +13,8 @@ import pytest
 from attrs import frozen
 
 from akasha_session import Memory
+from akasha_session.hosts.doctor import examine
 from akasha_session.hosts.dsh import install, patch_file
-from akasha_session.hosts.dsh.doctor import examine
 from akasha_session.observation_log import read_observations
 from akasha_session.tools import TOOLS
 from support.logbook import Logbook

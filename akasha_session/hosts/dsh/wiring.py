@@ -5,29 +5,20 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from attrs import frozen
 
-from akasha_session.atomic import replacing
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import SCRIPTS, Config
 from akasha_session.hosts.dsh.patch_list import LOADER, ROW_ID, PatchList
+from akasha_session.hosts.installation import Change, carry_out, content_of
 from akasha_session.paths import data_dir_path, dsh_home_path, env_path
 
 #: The folder, in the data directory, of the patch files made for the SDK.
 SDK_PATCHES = "dsh"
 # Takes the place of an installed row. With the same id twice, DSH 0.1.5 would not start.
 _SDK_ROWS = [{"id": ROW_ID, "disabled": True}, {"insert": [{"id": f"{ROW_ID}-sdk", "name": LOADER}]}]
-
-#: What each file is to hold, in the order of writing. None is no file.
-Plan = Mapping[Path, bytes | None]
-
-
-@frozen
-class Change:
-    action: Literal["create", "update", "remove"]
-    path: Path
 
 
 @frozen
@@ -55,7 +46,7 @@ class Layout:
 
     def read_patch(self) -> PatchList:
         try:
-            return PatchList(_read(self.patch) or b"")
+            return PatchList(content_of(self.patch) or b"")
         except AkashaError as error:
             raise AkashaError(f"cannot use {self.patch}: {error}") from error
 
@@ -72,7 +63,7 @@ def patch_file(data_dir: Path | str | None = None, **settings: Any) -> str:
     config = Config.of_this_python(folder, settings)
     # Named after its content, so that hosts with different settings can share a data directory.
     layout = Layout(folder / SDK_PATCHES / hashlib.sha256(config.encode()).hexdigest()[:16])
-    _carry_out(layout.plugin_files(config) | {layout.patch: json.dumps(_SDK_ROWS).encode()})
+    carry_out(layout.plugin_files(config) | {layout.patch: json.dumps(_SDK_ROWS).encode()})
     return str(layout.patch)
 
 
@@ -100,20 +91,20 @@ def install(
     )
     plan = layout.plugin_files(config)
     if not patches.has_row:  # last, since a running host may load the row at once
-        plan |= {layout.original: _read(layout.patch), layout.patch: patches.with_row()}
-    return _carry_out(plan, dry_run=dry_run)
+        plan |= {layout.original: content_of(layout.patch), layout.patch: patches.with_row()}
+    return carry_out(plan, dry_run=dry_run)
 
 
 def uninstall(dsh_home: Path | str | None = None, *, dry_run: bool = False) -> list[Change]:
     """Undo `install`, keeping the index and any edits made to the patch file since."""
     layout = Layout(dsh_home_path(dsh_home))
-    patches, original = layout.read_patch(), _read(layout.original)
+    patches, original = layout.read_patch(), content_of(layout.original)
     plan: dict[Path, bytes | None] = {}
     if patches.has_row:
-        is_unedited = PatchList(original or b"").with_row() == _read(layout.patch)
+        is_unedited = PatchList(original or b"").with_row() == content_of(layout.patch)
         plan[layout.patch] = original if is_unedited else patches.without_row()
     plan |= dict.fromkeys((layout.original, layout.loader, layout.config))
-    changes = _carry_out(plan, dry_run=dry_run)
+    changes = carry_out(plan, dry_run=dry_run)
     if changes and not dry_run:
         with suppress(OSError):  # the user keeps files of their own there
             layout.loader.parent.rmdir()
@@ -126,30 +117,3 @@ def data_dir_of(layout: Layout, given: Path | str | None) -> Path:
         with suppress(AkashaError):
             given = Config.read(layout.config).data_dir
     return data_dir_path(given)
-
-
-def _carry_out(plan: Plan, *, dry_run: bool = False) -> list[Change]:
-    changes = []
-    for path, content in plan.items():
-        if (present := _read(path)) == content:
-            continue
-        changes.append(
-            Change("remove" if content is None else "create" if present is None else "update", path)
-        )
-        if not dry_run:
-            _write(path, content)
-    return changes
-
-
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
-
-
-def _write(path: Path, content: bytes | None) -> None:
-    """Replace a file in one step, through any link to it, and keep its permissions."""
-    path = path.resolve()
-    if content is None:
-        path.unlink()
-    else:
-        with replacing(path, keep_mode=True) as out:
-            out.write(content)
