@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from akasha_session.reading.check import CheckReport
     from akasha_session.reading.outline import Tree
     from akasha_session.reading.passage import Passage
-    from akasha_session.reading.scan import SessionHealth
+    from akasha_session.reading.scan import Limits, SessionHealth
     from akasha_session.reading.stats import Activity, Overview, Stats
     from akasha_session.reading.surface import Recall, Surface
     from akasha_session.reading.transcript import Message
@@ -89,6 +89,7 @@ class Memory:
             "injected_blocks": injected_blocks,
             "entry_points": entry_points,
         }
+        self._limits = cache(self._find_limits)
         self._indexer = Indexer(self._store, self._homes, self._extensions, injected_blocks, self._options)
 
     def __enter__(self) -> Self:
@@ -414,14 +415,29 @@ class Memory:
         return transcript(self._events(self.session(session), cut_blocks=False))
 
     def scan(
-        self, session: Name, *, loops: bool = True, sensitivity: "Sensitivity" = "normal"
+        self,
+        session: Name,
+        *,
+        loops: bool = True,
+        sensitivity: "Sensitivity | None" = None,
+        limits: "Limits | None" = None,
     ) -> "SessionHealth":
-        """Give a session's density by turn, compactions and loops. Only `loops` needs its whole log read."""
+        """Give a session's density by turn, compactions and loops. Only `loops` needs its whole log read.
+
+        Unless given, the limits and sensitivity are those that the live watch last ran with.
+        """
         from akasha_session.reading import scan
 
-        found = self.session(session)
-        known = self._read(lambda index: scan.from_index(found, index.turns(found.key)))
-        return scan.with_loops(known, self._events(found), sensitivity) if loops else known
+        found, chosen = self.session(session), limits or self._limits()
+        known = self._read(lambda index: scan.from_index(found, index.turns(found.key), chosen))
+        return (
+            scan.with_loops(known, self._events(found), sensitivity or chosen.sensitivity) if loops else known
+        )
+
+    def _find_limits(self) -> "Limits":
+        from akasha_session.reading.scan import Limits
+
+        return Limits.last_in_force(self.data_dir)
 
     def tail(
         self, session: Name, *, turns: int = 4, max_bytes: int = 2 << 20, budget_ms: float = 3000

@@ -35,10 +35,17 @@ from akasha_session.store.sqlite.database import SqliteStore
 
 if TYPE_CHECKING:
     from akasha_session.hosts.conversation import Conversation
+    from akasha_session.reading.scan import Limits
 
 
 class _HostMemory(Memory):
     journal: JournalWriter | None = None
+    settings: Settings
+
+    def _find_limits(self) -> "Limits":
+        from akasha_session.reading.scan import Limits
+
+        return Limits.of(attrs.asdict(self.settings))
 
     def forget(self, session: "Name | None" = None, *, scope: "Name | None" = None) -> Forgotten:
         if self.journal:
@@ -77,6 +84,7 @@ class Akasha:
             plugins=plugins,
             entry_points=self.settings.entry_points,
         )
+        self.memory.settings = self.settings
         self._redactor = Redactor(self.memory._extensions.rules.values())
         self.signals = Signals(clock, self._redactor.value)
         self._manager = pluggy.PluginManager("akasha")

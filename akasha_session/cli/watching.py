@@ -1,7 +1,7 @@
 """Commands that sum up loops and density: as observed live, or found in history."""
 
 from collections import Counter, defaultdict
-from typing import get_args
+from typing import Any, get_args
 
 import attrs
 import click
@@ -9,9 +9,10 @@ import click
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, print_table, warn
 from akasha_session.errors import AkashaError
+from akasha_session.hosts.dsh.wiring import installed_settings
 from akasha_session.observation_log import read_observations
-from akasha_session.paths import data_dir_path
-from akasha_session.reading.scan import SessionHealth
+from akasha_session.paths import data_dir_path, dsh_home_path
+from akasha_session.reading.scan import Limits, SessionHealth
 from akasha_session.signals import Observation
 from akasha_session.watch.hits import Sensitivity
 
@@ -21,8 +22,8 @@ _SCAN_HINT = "`akasha-session scan` looks through existing history."
 session_option = click.option("--session", default="", help="Only sessions whose id begins so.")
 
 
-def _observed(options: Options, kind: str, session: str) -> list[Observation]:
-    observations = read_observations(data_dir_path(options.data_dir), kind)
+def _observed(options: Options, session: str, *kinds: str) -> list[Observation]:
+    observations = read_observations(data_dir_path(options.data_dir), *kinds)
     return [observation for observation in observations if observation["session"].startswith(session)]
 
 
@@ -30,16 +31,17 @@ def _observed(options: Options, kind: str, session: str) -> list[Observation]:
 @session_option
 def loopwatch(options: Options, session: str) -> None:
     """List the loops that were observed live."""
-    loops = [loop for loop in _observed(options, "loop-watch", session) if not loop.get("repeat")]
+    loops = _with_costs(_observed(options, session, "loop-watch", "loop-cost"))
     types = Counter(loop["hit"]["type"] for loop in loops)
+    steps, tokens = (sum(loop[name] for loop in loops) for name in ("steps", "tokens"))
     if options.json:
-        print_json({"total": len(loops), "types": types, "loops": loops})
+        print_json({"total": len(loops), "types": types, "steps": steps, "tokens": tokens, "loops": loops})
     elif not loops:
         click.echo(f"No loop has been observed. {_SCAN_HINT}")
     else:
-        columns = ("session", "turn", "stream", "ctxChars")
+        columns = ("session", "turn", "stream", "ctxChars", "steps", "tokens")
         print_table(
-            ("Time (UTC)", "Session", "Turn", "Stream", "Context", "Type", "Excerpt"),
+            ("Time (UTC)", "Session", "Turn", "Stream", "Context", "Steps", "Tokens", "Type", "Excerpt"),
             [
                 (
                     _minute(loop),
@@ -50,7 +52,26 @@ def loopwatch(options: Options, session: str) -> None:
                 for loop in loops
             ],
         )
-        click.echo(", ".join(f"{count} {name}" for name, count in types.most_common()))
+        kinds = ", ".join(f"{count} {name}" for name, count in types.most_common())
+        click.echo(f"{kinds}. {_cost(steps, tokens)}")
+
+
+def _with_costs(observations: list[Observation]) -> list[dict[str, Any]]:
+    """List the loops. A cost belongs to the last loop of its stream, which may be of an earlier turn."""
+    loops, latest = [], {}
+    for seen in observations:
+        stream = seen.get("scope"), seen["session"], seen["stream"]
+        if seen["kind"] == "loop-watch" and not seen.get("repeat"):
+            latest[stream] = {**seen, "steps": 0, "tokens": 0}
+            loops.append(latest[stream])
+        elif seen["kind"] == "loop-cost" and (loop := latest.get(stream)):
+            loop["steps"] += seen["steps"]
+            loop["tokens"] += seen["tokens"]
+    return loops
+
+
+def _cost(steps: int, tokens: int) -> str:
+    return f"Loops cost {steps:,} step{'' if steps == 1 else 's'} and about {tokens:,} tokens."
 
 
 @command
@@ -58,7 +79,7 @@ def loopwatch(options: Options, session: str) -> None:
 def density(options: Options, session: str) -> None:
     """Sum up each session's formatting density, as observed live."""
     by_session = defaultdict(list)
-    for reading in _observed(options, "density", session):
+    for reading in _observed(options, session, "density"):
         by_session[reading.get("scope", ""), reading["session"]].append(reading)
     summaries = [
         {
@@ -86,38 +107,59 @@ def density(options: Options, session: str) -> None:
 @click.argument("session", required=False)
 @click.option("--all", "show_all", is_flag=True, help="List healthy sessions too.")
 @click.option(
-    "--sensitivity", type=click.Choice(get_args(Sensitivity), case_sensitive=False), default="normal"
+    "--sensitivity",
+    type=click.Choice(get_args(Sensitivity), case_sensitive=False),
+    help="By default, the configured one.",
 )
 @scope_option
 def scan(
-    options: Options, session: str | None, show_all: bool, sensitivity: Sensitivity, scope: str | None
+    options: Options, session: str | None, show_all: bool, sensitivity: Sensitivity | None, scope: str | None
 ) -> None:
     """Look through history for sessions that looped, or whose density reached orange."""
     with options.memory(scope) as memory:
         sessions = [memory.session(session)] if session else memory.sessions(limit=None).rows
-        scanned = []
+        settings = installed_settings(dsh_home_path(options.home), memory.data_dir)
+        scanned, limits = [], None if settings is None else Limits.of(settings)
         for each in sessions:
             try:
-                scanned.append(memory.scoped(each.scope).scan(each.id, sensitivity=sensitivity))
+                scanned.append(
+                    memory.scoped(each.scope).scan(each.id, sensitivity=sensitivity, limits=limits)
+                )
             except AkashaError as error:
                 warn(str(error))
     listed = [health for health in scanned if health.degraded or show_all or session]
     degraded = sum(health.degraded for health in scanned)
+    loops = [loop for health in scanned for loop in health.loops]
+    steps, tokens = sum(loop.steps for loop in loops), sum(loop.tokens for loop in loops)
     if options.json:
         brief = attrs.filters.exclude("density")
         rows = [attrs.asdict(h, filter=brief) | {"peak": h.peak, "degraded": h.degraded} for h in listed]
-        print_json({"scanned": len(scanned), "degraded": degraded, "sessions": rows})
+        print_json(
+            {
+                "scanned": len(scanned),
+                "degraded": degraded,
+                "steps": steps,
+                "tokens": tokens,
+                "sessions": rows,
+            }
+        )
         return
     if listed:
-        print_table(("Session", "Peak bold/1k", "Loops", "Title"), map(_scan_row, listed))
-    click.echo(f"{degraded:,} of {len(scanned):,} sessions degraded.")
+        print_table(("Session", "Peak bold/1k", "Loops", "Steps", "Tokens", "Title"), map(_scan_row, listed))
+    click.echo(
+        f"{degraded:,} of {len(scanned):,} sessions degraded." + (f" {_cost(steps, tokens)}" if loops else "")
+    )
 
 
 def _scan_row(health: SessionHealth) -> tuple[str, ...]:
     peak = f"{health.peak.rate} {health.peak.tier} at turn {health.peak.turn}" if health.peak else ""
     loops = [f"turn {loop.turn} {loop.stream}" for loop in health.loops]
     more = [f"{len(loops) - _LOOPS_SHOWN} more"] if len(loops) > _LOOPS_SHOWN else []
-    return health.session, peak, ", ".join(loops[:_LOOPS_SHOWN] + more), health.title
+    costs = (
+        f"{sum(getattr(loop, name) for loop in health.loops):,}" if loops else ""
+        for name in ("steps", "tokens")
+    )
+    return health.session, peak, ", ".join(loops[:_LOOPS_SHOWN] + more), *costs, health.title
 
 
 def _minute(observation: Observation) -> str:

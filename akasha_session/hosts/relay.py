@@ -37,7 +37,11 @@ def relay(hook: HookRelay, session: str, events: Sequence[history.Event]) -> lis
             case history.Result():
                 failed = event.outcome == "failed"
                 result = live.ToolResult(
-                    session=session, call_id=event.call_id, text=event.text, is_error=failed
+                    session=session,
+                    call_id=event.call_id,
+                    text=event.text,
+                    is_error=failed,
+                    media=event.media,
                 )
                 answers += hook.akasha_tool_result(event=result)
             case history.TurnEnded():

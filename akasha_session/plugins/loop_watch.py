@@ -4,7 +4,7 @@ from collections import deque
 from functools import partial
 from typing import get_args
 
-from attrs import Factory, define
+from attrs import Factory, asdict, define
 
 from akasha_hookspecs import (
     AssistantMessage,
@@ -122,11 +122,14 @@ class LoopWatch:
         for stream, detector in _close_streams(turn, event.attempt):
             if hit := detector.finish():
                 self._caught(event, turn, stream, hit)
+            turn.whole.add_stream(stream, detector)
 
     @hookimpl
     def akasha_assistant_message(self, event: AssistantMessage) -> None:
         turn = self._turn(event)
         turn.whole.add_message(event.text, event.reasoning)
+        cached = event.cache_read_tokens + event.cache_write_tokens
+        turn.whole.add_usage(event.input_tokens + event.output_tokens + cached)
         turn.policy.replied()
 
     @hookimpl
@@ -226,6 +229,10 @@ class LoopWatch:
         turn.checked, turn.number = True, event.turn
         for stream, hit in turn.whole.finish().items():
             self._report(event, turn, stream, hit, phase="turn", src="turn", repeat=stream in turn.reported)
+        for name, cost in turn.whole.ledger.settle().items():
+            self._signals.emit(
+                "loop-cost", event.session, event.scope, turn=turn.number, stream=name, **asdict(cost)
+            )
         if turn.whole.looping_turns and not turn.verdict:
             turn.policy.turn_idled()
 

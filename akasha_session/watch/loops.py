@@ -44,6 +44,7 @@ class LoopDetector:
         "_arguments",
         "_done",
         "_due",
+        "_looped",
         "_messages",
         "_novelty",
         "_patience",
@@ -71,6 +72,8 @@ class LoopDetector:
         self._room = 0 if whole_turn else self._due
         self._search_at = 0
         self._done = False
+        # The bytes of the loop, but for those pending.
+        self._looped = 0
 
     def feed(self, delta: str) -> LoopHit | None:
         """Take the next piece of the stream, and return a hit the first time that it loops."""
@@ -81,6 +84,14 @@ class LoopDetector:
         """Check what has arrived since the last check, for a stream that has ended."""
         self._search_at = 0
         return self._check_rest()
+
+    @property
+    def looped(self) -> tuple[int, int]:
+        """Count the messages and the bytes from the onset of the loop until now."""
+        if not self._done:
+            return 0, 0
+        messages = self._messages.looped if self._messages else 1
+        return messages, self._looped + len(wording.encode(self._pending))
 
     def shrink(self) -> None:
         """Free the compressor, which is most of the memory. If more text comes, it is rebuilt."""
@@ -108,6 +119,8 @@ class LoopDetector:
         while not self._done and (end := start + self._due) <= len(pending):
             hit = self._check(pending[start:end])
             start = end
+        if self._done:
+            self._looped += len(wording.encode(pending[start:]))
         self._pending = "" if self._done else pending[start:]
         return hit
 
@@ -215,5 +228,8 @@ class LoopDetector:
         around = window.tail(span + _CONTEXT_MARGIN)
         start = len(around) - span
         hit = LoopHit(kind, around[start:][:EXCERPT_CHARS], onset, period, around[: start + _CONTEXT_MARGIN])
+        self._looped = len(wording.encode(around[start:]))
+        if self._messages:
+            self._messages.loop_from(onset)
         self._done, self._novelty, self._window = True, None, Window(0)
         return hit

@@ -100,9 +100,15 @@ class TurnMessages:
     def __init__(self, *, arguments: bool) -> None:
         self._arguments = arguments
         self._ends: deque[int] = deque(maxlen=_KEPT)
+        #: The messages since a loop began.
+        self.looped = 0
 
     def add(self, end: int) -> None:
         self._ends.append(end)
+        self.looped += bool(self.looped)
+
+    def loop_from(self, onset: int) -> None:
+        self.looped = sum(end > onset for end in self._ends)
 
     def excuse(self, start: int, end: int, sample: str) -> bool:
         """Tell whether a repeat is spread over messages that may well recur."""

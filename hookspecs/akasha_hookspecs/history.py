@@ -95,6 +95,7 @@ class Result(Message):
     exit_code: int | None = None
     files: Sequence[str] = ()
     inner: bool = False
+    media: str = ""  # a digest of what it gave besides text, such as pictures
 
 
 @define

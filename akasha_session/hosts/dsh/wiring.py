@@ -117,3 +117,11 @@ def data_dir_of(layout: Layout, given: Path | str | None) -> Path:
         with suppress(AkashaError):
             given = Config.read(layout.config).data_dir
     return data_dir_path(given)
+
+
+def installed_settings(dsh_home: Path, data_dir: Path) -> dict[str, Any] | None:
+    """Give the settings of a home's install, if it has a sound one that uses this data directory."""
+    with suppress(AkashaError):
+        if (config := Config.read(Layout(dsh_home).config)).data_dir == str(data_dir):
+            return config.settings
+    return None

@@ -9,7 +9,7 @@ from akasha_session.errors import NotFound
 from akasha_session.memory import Memory
 from akasha_session.models import Turn
 from akasha_session.servers.http.ops import Call, Reply, segment_row, session_row, sync_state
-from akasha_session.watch.density import THRESHOLDS, TIERS
+from akasha_session.watch.density import TIERS
 
 _PAGE_SEGMENTS = 120  # a page takes no further turn once it has this many
 _OPENING_CHARS = 3000
@@ -72,7 +72,7 @@ def scan(call: Call) -> Reply:
             "first_turn": _number(view.turns(session, limit=1)) or 0,
             "last_turn": _number(view.turns(session, limit=1, back=True)) or 0,
             "tiers": TIERS,
-            "thresholds": THRESHOLDS,
+            "thresholds": health.thresholds,
             "density": [{"turn": p.turn, "rate": p.rate, "tier": p.tier} for p in health.density],
             "compactions": health.compactions,
             "loops": [

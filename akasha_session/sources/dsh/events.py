@@ -246,7 +246,15 @@ def _result(row: Row, call_id: str) -> history.Result:
     failed = message.failed or code or (text.endswith("]") and _CUT_SHORT.search(ending))
     files = (path,) if path else ()
     return history.Result(
-        row.seq, row.time, text, call_id, "failed" if failed else "ok", code, files, id=message.id
+        row.seq,
+        row.time,
+        text,
+        call_id,
+        "failed" if failed else "ok",
+        code,
+        files,
+        media=message.media,
+        id=message.id,
     )
 
 

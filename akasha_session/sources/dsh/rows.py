@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Annotated, Any
+from zlib import crc32
 
 import msgspec
 
@@ -44,6 +45,7 @@ class Block(_Wire):
     content: "list[Block] | str" = ""
     tool_call_id: str = ""
     is_error: bool = False
+    attachment: msgspec.Raw = msgspec.Raw()  # names a picture or a file by its content
 
 
 class Origin(msgspec.Struct, rename="camel", gc=False, frozen=True):
@@ -70,6 +72,14 @@ class Payload(_Wire):
     @property
     def reasoning(self) -> str:
         return "\n".join([block.text for block in self.blocks if block.type == "reasoning"])
+
+    @property
+    def media(self) -> str:
+        nested = (
+            inner for block in self.blocks if isinstance(block.content, list) for inner in block.content
+        )
+        attached = b"".join([block.attachment for block in (*self.blocks, *nested)])
+        return f"{crc32(attached):x}" if attached else ""
 
     @property
     def answered_call(self) -> str:
