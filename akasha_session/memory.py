@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from akasha_session import search
 from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
@@ -15,6 +15,7 @@ from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.models import Segment, Session, SessionList, Totals, Turn, kinds_of
 from akasha_session.names import Name, name_of
 from akasha_session.paths import data_dir_path
+from akasha_session.search import SearchResult
 from akasha_session.search.periods import Moment, parse_period
 from akasha_session.sources.dsh.layout import DshHome
 from akasha_session.sources.homes import Homes, SessionLog
@@ -207,31 +208,47 @@ class Memory:
         kind: str | Iterable[str] | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        file: str | None = None,
+        tool: str | None = None,
+        outcome: str | None = None,
+        source: str | None = None,
         folded: bool = False,
         archived: bool | None = None,
         reasoning: bool = False,
         subagents: bool = False,
         asker: str | None = None,
-    ) -> search.SearchResult:
+    ) -> SearchResult:
         """Find the segments that best answer any text, but for what the session `asker` is just saying."""
+        path = (file or "").strip() or None
 
-        def run(index: Reader) -> search.SearchResult:
-            filters = search.Filters(
-                scope=self.scope,
-                session=None if session in (None, "") else self._resolve(index, session).key,
-                project=project,
-                kinds=kind,
+        def run(index: Reader) -> SearchResult:
+            key = None if session in (None, "") else self._resolve(index, session).key
+            sessions = SessionFilter(
+                self.scope, key=key, project=project, source=source or None, archived=archived
+            )
+            texts = search.text_filter(
+                sessions,
+                kind=kind,
+                reasoning=reasoning,
                 since=since,
                 until=until,
                 folded=folded,
-                archived=archived,
-                reasoning=reasoning,
-                subagents=subagents,
-                asker=asker,
+                tool=tool,
+                outcome=outcome,
             )
-            return search.search(cast(Any, index.db), query, filters, limit=limit, offset=offset)
+            limits = search.Limits(texts, path, subagents or key is not None, asker)
+            return search.search(index, query, limits, limit=limit, offset=offset)
 
         return self._read(run)
+
+    def suggest(self, prompt: str, project: str | None = None, *, asker: str | None = None) -> SearchResult:
+        """Find at most three earlier prompts or replies that clearly bear on a prompt; usually none.
+
+        What the model of the session `asker` still sees is left out.
+        """
+        texts = search.text_filter(SessionFilter(self.scope, project=project), kind=("intent", "conclusion"))
+        limits = search.Limits(texts, asker=asker, out_of_view=True)
+        return self._read(lambda index: search.suggest(index, prompt, limits))
 
     def sessions(
         self,

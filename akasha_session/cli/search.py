@@ -6,26 +6,30 @@ import click
 
 from akasha_session.cli.common import Options, command, scope_option, warn_if_no_logs
 from akasha_session.cli.output import print_json
-from akasha_session.display import caption, counted, one_line, origin
+from akasha_session.display import caption, counted, one_line, origin, shorten
 
 if TYPE_CHECKING:
     from akasha_session.memory import Memory
     from akasha_session.search import Hit, SearchResult
 
-_NARROWING = ("session", "project", "since", "until", "folded")
+_NARROWING = ("session", "project", "since", "until", "folded", "file", "tool", "outcome", "source")
 
 
 @command
 @click.argument("query", nargs=-1, required=True)
 @click.option("-s", "--session", help="Only this session; a unique prefix will do.")
-@click.option("-p", "--project", help="Only this working directory, or one of this name.")
+@click.option("-p", "--project", help="Only this project: its folder's name, or a path such as `.`.")
 @click.option("-k", "--kind", multiple=True, help="Only intent, conclusion, action, process or summary.")
 @click.option("--since", metavar="TIME", help="A date, a time or an age: 2026-03-01, yesterday, 7d.")
 @click.option("--until", metavar="TIME", help="Like --since.")
+@click.option("--file", metavar="PATH", help="Only tool calls on this file, or in this folder.")
+@click.option("--tool", metavar="NAME", help="Only calls of this tool.")
+@click.option("--outcome", help="Only tool calls that were ok, failed or are pending.")
+@click.option("--source", metavar="NAME", help="Only this host: dsh, claude-code, codex or journal.")
 @click.option("--folded", is_flag=True, help="Only what compaction took off the surface.")
 @click.option("--archived/--active", default=None, help="Only archived sessions, or only the others.")
 @click.option("--reasoning", is_flag=True, help="Include the model's reasoning.")
-@click.option("--subagents", is_flag=True, help="Include subagents' sessions.")
+@click.option("--subagents", is_flag=True, help="Include subagents' work even if others have it too.")
 @click.option("-n", "--limit", type=click.IntRange(1), default=10, show_default=True, help="Hits to show.")
 @click.option("--offset", type=click.IntRange(0), default=0, help="Hits to skip.")
 @scope_option
@@ -45,10 +49,12 @@ def search(
             print_json(result)
             return
         if result.hits:
-            click.echo("\n\n".join(map(_hit, result.hits)))
+            click.echo("\n\n".join([*result.notes(), *map(_hit, result.hits)]))
         else:
             narrowed = kind or filters["archived"] is not None or any(map(filters.get, _NARROWING))
             click.echo("No more matches." if filters["offset"] else _nothing_found(memory, bool(narrowed)))
+            for note in result.notes():
+                click.echo(note)
     if hints := _hints(result, filters["offset"]):
         click.secho("\n" + "\n".join(hints), dim=True, err=True)
 
@@ -58,9 +64,12 @@ def _hit(hit: "Hit") -> str:
     for start, end in hit.highlights:
         pieces += [snippet[done:start], click.style(snippet[start:end], fg="red", bold=True)]
         done = end
+    remarks = [caption(hit), *["subagent"] * hit.subagent]
+    if hit.missing:
+        remarks.append(f"lacks {shorten(' '.join(hit.missing), 40)}")
     return (
         f"{click.style(one_line(hit.session), fg='cyan')}  {origin(hit.project, hit.title)}\n"
-        f"  {click.style(caption(hit), dim=True)}\n"
+        f"  {click.style(', '.join(remarks), dim=True)}\n"
         f"  {''.join(pieces)}{snippet[done:]}"
     )
 

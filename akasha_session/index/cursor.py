@@ -5,7 +5,7 @@ from hashlib import sha1
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from akasha_session.search.terms import index_terms
+from akasha_session.search.terms import wording
 from akasha_session.store.bodies import Packer
 from akasha_session.store.records import ArcRow, Rows, SegmentRow, TextRow, TurnRow
 
@@ -112,7 +112,12 @@ class Segmenter:
         digest.update(encoded := body.encode())
         packed = self._packer.pack(body, encoded)
         self.rows.texts.append(
-            TextRow(int.from_bytes(digest.digest()[:8], signed=True), packed, index_terms(body), segment)
+            TextRow(
+                int.from_bytes(digest.digest()[:8], signed=True),
+                packed,
+                wording(segment.kind, body, encoded),
+                segment,
+            )
         )
         self.chars += len(body)
 

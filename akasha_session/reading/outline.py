@@ -12,8 +12,8 @@ from akasha_session.display import shorten
 from akasha_session.errors import InvalidInput, NotFound, require_counts
 from akasha_session.models import Session
 from akasha_session.redaction import MARK
-from akasha_session.search.language import STOP_WORDS
-from akasha_session.search.terms import is_cjk
+from akasha_session.search.query import STOP_WORDS
+from akasha_session.search.terms import is_unspaced
 from akasha_session.store.reader import END, Reader
 
 GIST_CHARS = 400
@@ -27,7 +27,7 @@ _KEYWORDS = 8
 _LONGEST_CJK_WORD = 4
 _WORD = re.compile(r"[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_]*(?:[.-][a-z0-9_]+)*|[^\W\x00-\u10ff]+")
 # With no dictionary, Chinese is split at its function words, and Japanese at its hiragana.
-_BREAKS = re.compile("|".join([*sorted(filter(is_cjk, STOP_WORDS), key=len, reverse=True), "[ぁ-ゖ]"]))
+_BREAKS = re.compile("|".join([*sorted(filter(is_unspaced, STOP_WORDS), key=len, reverse=True), "[ぁ-ゖ]"]))
 _FILLER = frozenset(
     """
     again already done just let like look need next not now okay one only out over please see still sure
@@ -155,7 +155,7 @@ def _count(texts: Sequence[str]) -> Counter[str]:
 
 def _words(text: str) -> Iterator[str]:
     for word in _WORD.findall(text.replace(MARK, " ").lower()):
-        if word.isascii() or not is_cjk(word[0]):
+        if word.isascii() or not is_unspaced(word[0]):
             if 2 < len(word) <= 40 and word not in STOP_WORDS and word not in _FILLER:
                 yield word
             continue

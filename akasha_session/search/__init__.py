@@ -1,54 +1,150 @@
-"""Find the segments that answer a query: parse, list matches, filter, rank the best, cut snippets."""
+"""Find the segments that answer a query: parse it, list its matches, rank them and cut snippets."""
 
-import sqlite3
+import math
 import sys
-from itertools import chain, islice
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
-from akasha_session.errors import require_counts
-from akasha_session.search.filters import Filters
-from akasha_session.search.placements import Placement, Sieve
-from akasha_session.search.postings import read_body
+from akasha_session.errors import InvalidInput, require_counts
+from akasha_session.models import kinds_of
+from akasha_session.search.matches import Limits, Match, Matches
+from akasha_session.search.periods import Moment, parse_period
 from akasha_session.search.query import parse_query
-from akasha_session.search.ranking import choose_pool, rank
+from akasha_session.search.ranking import Ranked, rank
 from akasha_session.search.results import Hit, LeftOut, SearchResult
-from akasha_session.search.retrieval import Matches
-from akasha_session.search.snippets import snippet
-from akasha_session.store.reader import EVENT, loaded
+from akasha_session.store.reader import Reader, SessionFilter
+from akasha_session.store.words import TextFilter
 
-__all__ = ["Filters", "Hit", "LeftOut", "SearchResult", "search"]
+__all__ = ["Hit", "LeftOut", "Limits", "SearchResult", "Similar", "search", "suggest", "text_filter"]
 
-# How many candidates are ranked does not depend on the page, so that pages never overlap.
-_RANKED_PER_WORD = 100
-_MOST_RANKED = 400
-_DETAILS = f"""
-    SELECT s.id AS session, s.scope, s.title, s.project, g.seq, g.kind, g.turn, g.step, g.time_ms,
-           g.replaced_by, '1.' || g.arc AS node, g.tool, g.outcome, {EVENT} AS event
-    FROM segments g JOIN sessions s ON s.key = g.session WHERE g.text = ? AND g.session = ?
-"""
+#: Gives the cosine with the query, by id, of some texts and of the nearest others in a filter's scope.
+Similar = Callable[[TextFilter, Collection[int]], Mapping[int, float]]
+
+_OUTCOMES = ("ok", "failed", "pending")
+_MOST_COUNTED = 20  # matches in reasoning
+_MOST_SUGGESTED = 3
+_PROMPT_WORDS = 32
+_CLEAR_EVIDENCE = 1.9
+
+
+def text_filter(
+    sessions: SessionFilter,
+    *,
+    kind: str | Iterable[str] | None = None,
+    reasoning: bool = False,
+    since: Moment | None = None,
+    until: Moment | None = None,
+    folded: bool = False,
+    tool: str | None = None,
+    outcome: str | None = None,
+) -> TextFilter:
+    """Read a search's options. A blank one is not given."""
+    since_ms = None if since is None or since == "" else parse_period(since, name="since").first_ms
+    until_ms = None if until is None or until == "" else parse_period(until, name="until").last_ms
+    if since_ms is not None and until_ms is not None and since_ms > until_ms:
+        raise InvalidInput("Nothing can match: since is later than until.")
+    if (outcome := (outcome or "").strip().lower() or None) not in (None, *_OUTCOMES):
+        raise InvalidInput(f"Unknown outcome {outcome!r}: choose from {', '.join(_OUTCOMES)}.")
+    kinds = kinds_of(kind) or (*TextFilter().kinds, *["process"] * reasoning)
+    return TextFilter(sessions, kinds, since_ms, until_ms, (), folded, (tool or "").strip() or None, outcome)
 
 
 def search(
-    db: sqlite3.Connection, query: str, filters: Filters, *, limit: int = 10, offset: int = 0
+    reader: Reader,
+    query: str,
+    limits: Limits,
+    *,
+    limit: int = 10,
+    offset: int = 0,
+    similar: Similar | None = None,
 ) -> SearchResult:
-    """Return one page of hits. The caller holds a read transaction."""
+    """Return one page of hits."""
     require_counts(limit=limit, offset=offset)
-    db.execute("PRAGMA cache_size = -16000")  # KiB; with the default, each search reads the same pages again
-    sieve = Sieve(db, filters)
-    matches = Matches(db, parse_query(query), *sieve.extent())
-    placed = sieve.place(matches, matches.holds_quotes)
-    size = min(_RANKED_PER_WORD * len(query.split(maxsplit=10)), _MOST_RANKED)
-    pool, passed_over = choose_pool(placed, size)
-    left_out = sieve.left_out()
-    in_order = chain(rank(db, matches, pool), ((0.0, place) for place in chain(passed_over, placed)))
+    matches = Matches(reader, parse_query(query), limits)
+    whole = [match for match in matches.whole if limits.subagents or not match.place.subagent]
+    pools = matches.pools()
+    first = next(pools, [])
+    if only_in_subagents := bool(not whole and (matches.whole or (matches.hidden_subagents and not first))):
+        matches.limits, whole = limits._replace(subagents=True), matches.whole
+        pools = matches.pools()
+        first = next(pools, [])
+    hidden_subagents = matches.hidden_subagents
+    cosines = None
+    if similar:
+        known = {match.place.text for match in first}
+        cosines = similar(limits.texts, known)
+        first += matches.admit(matches.words.keys(cosines.keys() - known))
+    in_order = _in_order(matches, rank(matches, first, cosines) if first else [], pools)
     page = list(islice(in_order, min(offset, sys.maxsize), min(offset + limit + 1, sys.maxsize)))
-    hits = [_hit(db, matches, place, score) for score, place in page[:limit]]
-    return SearchResult(query=query, hits=hits, more=len(page) > limit, left_out=left_out)
+    hits = _hits(matches, page[:limit])
+    cut_short = matches.cut_short
+    counts_reasoning = limits.texts.kinds == TextFilter().kinds and not limits.file
+    return SearchResult(
+        query=query,
+        hits=hits,
+        more=len(page) > limit,
+        left_out=LeftOut(
+            reasoning=matches.count_reasoning(_MOST_COUNTED, all_words=bool(first))
+            if counts_reasoning
+            else 0,
+            subagents=hidden_subagents,
+        ),
+        partial=bool(hits) and not whole and all(hit.missing for hit in hits),
+        only_in_subagents=only_in_subagents,
+        cut_short=cut_short,
+    )
 
 
-def _hit(db: sqlite3.Connection, matches: Matches, place: Placement, score: float) -> Hit:
-    cursor = db.execute(_DETAILS, (place.text, place.session))
-    details = dict(zip((column[0] for column in cursor.description), cursor.fetchone(), strict=True))
-    details |= {name: loaded(details[name]) for name in ("session", "scope")}
-    line, highlights = snippet(read_body(db, place.text), matches.query, matches.weights)
-    on_surface = details["replaced_by"] is None
-    return Hit(**details, snippet=line, highlights=highlights, score=round(score, 3), on_surface=on_surface)
+def suggest(reader: Reader, prompt: str, limits: Limits) -> SearchResult:
+    """Return the few turns that clearly bear on a prompt, and usually none.
+
+    A hit must score well both for the size of the index, where any words meet by chance, and for the weight
+    of the prompt, whose words that occur nowhere count against it.
+    """
+    query = parse_query(prompt, _PROMPT_WORDS)._replace(whole=None, quotes=[], required=[], parts={})
+    matches = Matches(reader, query, limits)
+    pool = next(matches.pools(), [])
+    if len(matches.weights) < 2 or not pool:
+        return SearchResult(query=prompt, hits=[])
+    bar = _CLEAR_EVIDENCE * math.sqrt(
+        sum(map(matches.weight, query.words.values())) * math.log(matches.total + 1)
+    )
+    ranked = rank(matches, pool)
+    best = {(r.match.place.session, r.match.place.turn): None for r in ranked}
+    by_turn = {(r.match.place.session, r.match.place.turn): r for r in reversed(ranked)}
+    chosen = [by_turn[turn] for turn in islice(best, _MOST_SUGGESTED)] if ranked[0].score >= bar else []
+    return SearchResult(query=prompt, hits=_hits(matches, chosen))
+
+
+def _in_order(matches: Matches, first: list[Ranked], pools: Iterator[list[Match]]) -> Iterator[Ranked]:
+    """Yield each pool in turn. Later ones are ranked only within themselves, so their scores are 0."""
+    yield from first
+    shown = {ranked.match.key for ranked in first}
+    for pool in pools:
+        yield from (
+            ranked._replace(score=0.0) for ranked in rank(matches, pool) if ranked.match.key not in shown
+        )
+
+
+def _hits(matches: Matches, page: list[Ranked]) -> list[Hit]:
+    if not page:
+        return []
+    keys, places = zip(*(ranked.match for ranked in page), strict=True)
+    snippets = matches.snippets([place.text for place in places])
+    return [
+        Hit(
+            **details,
+            subagent=bool(place.subagent),
+            kind=place.kind,
+            turn=place.turn,
+            time_ms=place.time_ms,
+            on_surface=details["replaced_by"] is None,
+            snippet=snippet,
+            highlights=highlights,
+            missing=missing,
+            score=round(ranked.score, 3),
+        )
+        for ranked, place, details, (snippet, highlights), missing in zip(
+            page, places, matches.words.details(places), snippets, matches.missing(keys), strict=True
+        )
+    ]

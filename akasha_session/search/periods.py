@@ -2,8 +2,6 @@
 
 import re
 import time
-from collections.abc import Iterator
-from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -26,6 +24,18 @@ _SPELLINGS = (
     rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
     rf"{_YEAR}年?",
 )
+_DURING = r"(?:in|of|during) "
+# Fewer than a filter takes, as in a query most numbers are not dates.
+_IN_A_QUERY = (
+    rf"{_YEAR}[-/.](?P<month>\d\d)[-/.](?P<day>\d\d)(?:t[\d:.]+z?)?",
+    rf"{_YEAR}/(?P<month>\d\d?)/(?P<day>\d\d?)",
+    rf"{_YEAR}-(?P<month>\d\d)",
+    rf"{_YEAR} ?年(?: ?(?P<month>\d\d?) ?月(?: ?(?P<day>\d\d?) ?[日号])?)?",
+    *_SPELLINGS[1:3],
+    rf"{_DURING}{_YEAR}",
+)
+_BEFORE = r"(?<![a-z\d_./\\=#$@`-])"
+_AFTER = r"(?![a-z\d_(=/\\`]|[-.:][a-z\d])"
 _YEAR_LAST = rf"(\d\d?)[-/.](\d\d?)[-/.]{_YEAR}"
 _CLOCK = r"(.+?)(?:t|,? (?:at )?)(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?) ?([ap]m)? ?(z|utc|gmt|[-+][\d:]+)?"
 _AGO = r"(\d{1,6}) ?(s|sec|second|min|minute|h|hr|hour|d|day|w|week|mo|month|y|year|m)s?(?: ago)?"
@@ -40,6 +50,14 @@ class Period(NamedTuple):
 
     first_ms: int
     last_ms: int
+
+
+class NamedDate(NamedTuple):
+    """A date in a query."""
+
+    text: str
+    periods: list[Period]  # several for a month without its year
+    is_fixed: bool  # its words mean the same on any day
 
 
 def parse_period(value: Moment, *, name: str) -> Period:
@@ -58,27 +76,43 @@ def parse_period(value: Moment, *, name: str) -> Period:
         raise InvalidInput(f"Cannot read {name}={value!r} as a time: {error}.") from None
 
 
-def periods_in(query: str) -> Iterator[Period]:
-    """Yield the days, months and years that a query names."""
-    text = query.lower()
-    for word, days in _DAYS_BACK.items():
-        if word in text:
-            yield _days_back(days)
-    for words, days in _LATELY.items():
-        if words in text:
-            yield Period(_days_back(days).first_ms, _days_back(0).last_ms)
-    if not re.search(_YEAR, text):
-        for word in re.findall(r"\b(?:in|of|during) ([a-z]+)", text):
-            if word[:3] in _MONTHS and re.fullmatch(_MONTH, word):  # of any recent year
-                month, now = _MONTHS.index(word[:3]) + 1, date.today().year
-                yield from (_calendar(year, month, None) for year in range(now - 9, now + 1))
-        return
-    for spelling in _SPELLINGS:
-        pattern = re.compile(rf"(?<![a-z\d]){spelling}(?!\d)")
-        for match in pattern.finditer(text):
-            with suppress(ValueError, OverflowError, OSError):  # it only looked like a date
-                yield _spelled(match)
-        text = pattern.sub(" ", text)
+def dates_in(query: str) -> tuple[str, list[NamedDate]]:
+    """Take the days, months and years that a query names out of it, and give what is left with them.
+
+    A date stands on its own: `date.today()`, `CVE-2025-1234`, `2024.1` and `port 2022` name none.
+    """
+    dates: list[NamedDate] = []
+
+    def take(match: re.Match[str]) -> str:
+        try:
+            dates.append(_named(match))
+        except (ValueError, OverflowError, OSError):  # it only looked like a date
+            return match[0]
+        return " "
+
+    lowered = query.lower()
+    spellings = [words for words in (*_DAYS_BACK, *_LATELY) if words in lowered]
+    if re.search(_YEAR, query):
+        spellings += _IN_A_QUERY
+    if any(month in lowered for month in _MONTHS):
+        spellings.append(rf"{_DURING}{_MONTH}")
+    for spelling in spellings:
+        query = re.sub(f"{_BEFORE}(?:{spelling}){_AFTER}", take, query, flags=re.IGNORECASE)
+    return query, dates
+
+
+def _named(match: re.Match[str]) -> NamedDate:
+    text = re.sub(_DURING, "", match[0].lower())
+    if text in _DAYS_BACK:
+        return NamedDate(text, [_days_back(_DAYS_BACK[text])], is_fixed=False)
+    if text in _LATELY:
+        return NamedDate(
+            text, [Period(_days_back(_LATELY[text]).first_ms, _days_back(0).last_ms)], is_fixed=False
+        )
+    if "year" in match.groupdict():
+        return NamedDate(text, [_spelled(match)], is_fixed=True)
+    month, now = _MONTHS.index(text[:3]) + 1, date.today().year
+    return NamedDate(text, [_calendar(year, month, None) for year in range(now - 9, now + 1)], is_fixed=True)
 
 
 def _typed(text: str) -> Period:
@@ -120,7 +154,7 @@ def _date(text: str) -> Period:
 def _spelled(match: re.Match[str]) -> Period:
     month, day = match.groupdict().get("month"), match.groupdict().get("day")
     if month and month.isalpha():
-        month = str(_MONTHS.index(month[:3]) + 1)
+        month = str(_MONTHS.index(month[:3].lower()) + 1)
     return _calendar(int(match["year"]), int(month) if month else None, int(day) if day else None)
 
 

@@ -1,127 +1,183 @@
-"""Order candidates by BM25 and by what surrounds them."""
+"""Order a pool of matches by BM25 and by what surrounds them."""
 
-import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import islice, pairwise
+import re
+from collections import Counter
+from collections.abc import Mapping
+from itertools import combinations, pairwise
+from typing import NamedTuple
 
+from akasha_session.search.matches import KIND_WEIGHTS, Match, Matches, bm25
 from akasha_session.search.periods import DAY_MS
-from akasha_session.search.placements import Placement
-from akasha_session.search.postings import read_body
-from akasha_session.search.query import Term
-from akasha_session.search.retrieval import Matches, rarity
-from akasha_session.search.spotting import has_verbatim, opens_with
+from akasha_session.search.query import near
+from akasha_session.search.terms import words_of
+from akasha_session.store.words import ID_BITS, Place, Term
 
-_KIND_WEIGHTS = {"action": 0.5, "process": 0.5}  # messages and summaries weigh 1
-_NEIGHBOUR_SHARES = {1: 0.5, 2: 0.3, -1: 0.4, -2: 0.3}  # by how far a text stands after the one with the word
-_MOST_PASSED_OVER = 1_000
-_SESSION_SHARE = 0.75
+# The share of a word's score that a text gets from another.
+_SAME_TURN, _TURN_BEFORE, _TURN_AFTER, _SAME_SESSION = 0.5, 0.5, 0.3, 0.3
+_NEAR_SHARE = 0.75
 _NAMED_DATE_BOOST = 3.0
 _TOLD_WITHIN_MS = 3 * DAY_MS  # what happened on a day is often told a little later
-_REREAD = 30  # best candidates, whose text is looked at
-_OPENING_BOOST = 1.5
-_STATEMENT_BOOST = 1.1
-_FULL_LENGTH = 400  # characters; a text gains up to half by having this much to say
+_REPEATED_TURN, _LEAST_OF_A_TURN = 0.8, 0.5
+_LEADERS = 10  # the best texts, which are compared with each other
+_ASKED_SHARE = 1 / 3
+_QUESTION = re.compile(r"[^.!?\n。！？]*[?？]")
+_QUESTION_CHARS = 400
+_NEARLY_AS_GOOD, _RESTATED = 0.6, 0.5
+_CHANGE = re.compile(
+    r"\b(?:now|instead|no longer|any ?more|actually|correction|(?:chang|updat|switch|mov|rais|lower|increas"
+    r"|decreas|reduc|bump|replac|revert|renam|reschedul|postpon|extend)ed)\b"
+    r"|改[为成到用]|换[成到用]|调[整到]|现在|不再",
+    re.IGNORECASE,
+)
+_MEANING_WEIGHT = 1.0
 
-Held = dict[Term, set[int]]
+
+class Ranked(NamedTuple):
+    """Sorts by score, and then by time."""
+
+    score: float
+    time_ms: int
+    ordinal: int
+    match: Match
 
 
-def choose_pool(placed: Iterator[Placement], size: int) -> tuple[list[Placement], list[Placement]]:
-    """Take the candidates to rank, and return them with those passed over on the way.
+def rank(matches: Matches, pool: list[Match], similar: Mapping[int, float] | None = None) -> list[Ranked]:
+    """Score a pool, and give it best first. `similar` has the cosine of some of its texts with the query."""
+    places = dict(pool)
+    words = matches.strengths(places.keys())
+    pairs = _pairs(matches, words)
+    scores = dict.fromkeys(places, 0.0)
+    _add_in_context(
+        scores, [*words.values(), *([_blend(matches, places, similar)] if similar else [])], places
+    )
+    for strengths in pairs.values():
+        for key, strength in strengths.items():
+            scores[key] += strength
+    for key, place in places.items() if matches.query.periods else ():
+        if any(first <= place.time_ms <= last + _TOLD_WITHIN_MS for first, last in matches.query.periods):
+            scores[key] *= _NAMED_DATE_BOOST
+    _answers_before_questions(scores, matches, places)
+    _changed_facts_first(scores, matches, places, words)
+    _spread_over_turns(scores, places)
+    best = max(scores.values())
+    for key in matches.verbatim & scores.keys():
+        scores[key] += best
+    ranked = [Ranked(scores[m.key], m.place.time_ms, m.place.ordinal, m) for m in pool]
+    return sorted(ranked, reverse=True)
 
-    Tool output can hold every word of a query many times a day, so look past it for messages.
+
+def _blend(matches: Matches, places: dict[int, Place], similar: Mapping[int, float]) -> dict[int, float]:
+    """Score nearness in meaning as one more word, which weighs as much as all the others."""
+    weight = _MEANING_WEIGHT * sum(map(matches.weight, matches.query.words.values()))
+    return {
+        key: weight * max(similar[place.text], 0) for key, place in places.items() if place.text in similar
+    }
+
+
+def _pairs(matches: Matches, words: dict[Term, dict[int, float]]) -> dict[Term, dict[int, float]]:
+    """Score the texts in which neighbours in the query stand together."""
+    present = [(word, term) for word, term in matches.query.words.items() if term in words]
+    weights, both = {}, set[int]()
+    for (first, first_term), (second, second_term) in pairwise(present):
+        if (pair := near(first, second)) and (keys := words[first_term].keys() & words[second_term].keys()):
+            weights[pair] = _NEAR_SHARE * min(matches.weights[first_term], matches.weights[second_term])
+            both |= keys
+    for typed, part in matches.query.parts.items():
+        if typed.isascii() and " " in part.spellings[0] and words:  # such as a path or a version
+            weights[part] = _NEAR_SHARE * max(matches.weights.values())
+            both = set[int]().union(*words.values())
+    found = matches.words.uses(list(weights), both)
+    return {
+        pair: bm25(weights[pair], dict.fromkeys(uses, 1)) for pair, uses in zip(weights, found, strict=True)
+    }
+
+
+def _add_in_context(
+    scores: dict[int, float], words: list[dict[int, float]], places: dict[int, Place]
+) -> None:
+    """Sum the words' scores, each from the text itself and from around it.
+
+    A prompt and the rest of its turn strengthen each other. The turns on either side only stand in for a word
+    that a text lacks, or a run of passing mentions would outweigh one good answer.
     """
-    pool = list(islice(placed, size))
-    passed_over: list[Placement] = []
-    wanted = size // 4 - sum(place.kind not in _KIND_WEIGHTS for place in pool)
-    while wanted > 0 and len(passed_over) < _MOST_PASSED_OVER and (place := next(placed, None)):
-        if place.kind in _KIND_WEIGHTS:
-            passed_over.append(place)
-        else:
-            pool.append(place)
-            wanted -= 1
-    return pool, passed_over
+    spots = {key: (place.session, _turn(place), place.kind == "intent") for key, place in places.items()}
+    weights = {key: KIND_WEIGHTS[key >> ID_BITS] for key in places}
+    for strengths in words:
+        sides: tuple[dict[int, float], dict[int, float]] = (
+            {},
+            {},
+        )  # by turn: the best of the rest, and of prompts
+        nearby: dict[int, float] = {}
+        sessions: dict[int, float] = {}
+        for key in sorted(strengths, key=strengths.__getitem__):  # the best is written last
+            session, turn, is_prompt = spots[key]
+            sessions[session] = sides[is_prompt][turn] = nearby[turn] = strengths[key]
+        for key, (session, turn, is_prompt) in spots.items():
+            if session not in sessions:
+                continue
+            own, weight = strengths.get(key, 0.0), weights[key]
+            partner = _SAME_TURN * weight * sides[not is_prompt].get(turn, 0.0)
+            in_turn = own + partner / 2 if own > partner else partner + own / 2
+            beside = max(_TURN_BEFORE * nearby.get(turn - 1, 0.0), _TURN_AFTER * nearby.get(turn + 1, 0.0))
+            scores[key] += max(in_turn, weight * beside) + _SAME_SESSION * weight * sessions[session]
 
 
-def rank(db: sqlite3.Connection, matches: Matches, pool: list[Placement]) -> list[tuple[float, Placement]]:
-    """Return the candidates with their scores, best first, and newest first among equals."""
-    texts = {place.text for place in pool}
-    holders = {term: texts & held for term, held in matches.holders.items()}
-    scores = _in_context(matches, holders, pool)
-    _add_closeness(scores, matches, holders)
-    sessions = _session_scores(matches, holders, pool)
-    periods = matches.query.periods
-    for text, session, _, kind, time_ms in pool:
-        scores[text] = (scores[text] + _SESSION_SHARE * sessions[session]) * _KIND_WEIGHTS.get(kind, 1)
-        if periods and any(first <= time_ms <= last + _TOLD_WITHIN_MS for first, last in periods):
-            scores[text] *= _NAMED_DATE_BOOST
-    _reread(db, scores, matches, holders)
-    return sorted(((scores[place.text], place) for place in pool), reverse=True)
+def _answers_before_questions(scores: dict[int, float], matches: Matches, places: dict[int, Place]) -> None:
+    """Where a reply ends by asking the user about the query's words, give its place to what the user said."""
+    prompts = {_turn(place): key for key, place in places.items() if place.kind == "intent"}
+    answered = {
+        places[key].text: (key, answer)
+        for key in _leaders(scores)
+        if places[key].kind == "conclusion"
+        and (answer := prompts.get(_turn(places[key]) + 1))
+        and scores[answer] < scores[key]
+    }
+    weight_in = matches.spotter.weight_in
+    for text, body in matches.words.bodies(answered):
+        ending = body[-_QUESTION_CHARS:]
+        asked = " ".join(_QUESTION.findall(ending)) if "?" in ending or "？" in ending else ""
+        if asked and (weight := weight_in(asked)) and weight > _ASKED_SHARE * weight_in(body):
+            question, answer = answered[text]
+            scores[answer], scores[question] = max(scores[answer], scores[question]), 0.9 * scores[question]
 
 
-def _in_context(matches: Matches, holders: Held, pool: list[Placement]) -> dict[int, float]:
-    """Sum BM25 over the terms. For a term that it lacks, a text gets a share of its neighbour's."""
-    at = {(place.session, place.ordinal): place.text for place in pool}
-    strengths = matches.strengths(set(at.values()))
-    lent: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
-    for step, share in _NEIGHBOUR_SHARES.items():
-        for (session, ordinal), text in at.items():
-            if (other := at.get((session, ordinal + step))) is not None:
-                lent[text].append((other, share * strengths[text]))
-    scores = dict.fromkeys(strengths, 0.0)
-    for term, held in holders.items():
-        best = {text: strengths[text] for text in held}
-        for text in held & lent.keys():
-            for other, strength in lent[text]:
-                if strength > best.get(other, 0):
-                    best[other] = strength
-        weight = matches.weights[term]
-        for text, strength in best.items():
-            scores[text] += weight * strength
-    return scores
+def _changed_facts_first(
+    scores: dict[int, float], matches: Matches, places: dict[int, Place], words: dict[Term, dict[int, float]]
+) -> None:
+    """Of two good messages with all the words, prefer the newer if it restates or changes something."""
+    complete = [key for key in _leaders(scores) if all(key in found for found in words.values())]
+    said = sorted(
+        (k for k in complete if places[k].kind != "action"),
+        key=lambda k: (places[k].time_ms, places[k].ordinal),
+    )
+    before = {key: scores[key] for key in said}
+    for older, newer in combinations(said, 2):
+        is_close = _NEARLY_AS_GOOD * before[older] <= before[newer] and scores[newer] < scores[older]
+        is_later = places[older].time_ms < places[newer].time_ms and _turn(places[older]) != _turn(places[newer])
+        if is_close and is_later:
+            old, new = (matches.snippets([places[key].text])[0][0] for key in (older, newer))
+            if _CHANGE.search(new) or _likeness(old, new) >= _RESTATED:
+                scores[newer] = scores[older]
 
 
-def _add_closeness(scores: dict[int, float], matches: Matches, holders: Held) -> None:
-    """Reward texts where neighbours in the query stand together. CJK pairs overlap, so need no such help."""
-    for first, second in pairwise(term for term in holders if term.word and not term.cjk):
-        if both := holders[first] & holders[second]:
-            for text in matches.postings.among(f'NEAR("{first.word}" "{second.word}", 1)', both):
-                scores[text] += min(matches.weights[first], matches.weights[second])
+def _likeness(first: str, second: str) -> float:
+    ours, theirs = (set(words_of(text.lower())) for text in (first, second))
+    return len(ours & theirs) / max(len(ours), len(theirs), 1)
 
 
-def _session_scores(matches: Matches, holders: Held, pool: list[Placement]) -> dict[int, float]:
-    """Score each session as one document, in which a term counts once for each candidate that holds it."""
-    session_of = {place.text: place.session for place in pool}
-    scores = dict.fromkeys(session_of.values(), 0.0)
-    for term, held in holders.items():
-        uses = Counter(map(session_of.__getitem__, held))
-        weight = min(rarity(len(uses), len(scores)), matches.weights[term])
-        for session, count in uses.items():
-            scores[session] += weight * 2 * count / (count + 1)
-    return scores
+def _spread_over_turns(scores: dict[int, float], places: dict[int, Place]) -> None:
+    """Lower each further text of a turn, which `read` shows beside the first anyway."""
+    shown: Counter[int] = Counter()
+    for key in sorted(scores, key=lambda key: (scores[key], places[key].ordinal), reverse=True):
+        turn = _turn(places[key])
+        scores[key] *= max(_REPEATED_TURN ** shown[turn], _LEAST_OF_A_TURN)
+        shown[turn] += 1
 
 
-def _reread(db: sqlite3.Connection, scores: dict[int, float], matches: Matches, holders: Held) -> None:
-    """Raise the best texts by their wording, and put those that have the query as typed above all others."""
-    query = matches.query
-    phrased = holders.get(query.whole, set()) if query.whole else set()
-    roots = tuple(root for term in holders for root in term.roots)
-    verbatim = []
-    best = sorted(scores, key=lambda t: (t in matches.verbatim, t in phrased, scores[t], t))[-_REREAD:]
-    for text in best:
-        body = read_body(db, text)
-        scores[text] *= _wording_boost(body, roots)
-        if text in phrased and has_verbatim(body, query.literal):
-            verbatim.append(text)
-    top = max(scores.values(), default=0)
-    for text in verbatim:
-        scores[text] += top
+def _leaders(scores: dict[int, float]) -> list[int]:
+    return sorted(scores, key=scores.__getitem__, reverse=True)[:_LEADERS]
 
 
-def _wording_boost(body: str, roots: tuple[str, ...]) -> float:
-    """Favour a text that opens with a word of the query, states rather than asks, and is not curt."""
-    boost = 1 + min(len(body), _FULL_LENGTH) / _FULL_LENGTH / 2
-    if opens_with(body, roots):
-        boost *= _OPENING_BOOST
-    ending = body[-_FULL_LENGTH:]
-    return boost if "?" in ending or "？" in ending else boost * _STATEMENT_BOOST
+def _turn(place: Place) -> int:
+    """Number a turn so that the next in its session is one more."""
+    return (place.session << 32) + place.turn

@@ -9,11 +9,14 @@ class Hit:
 
     session: str
     scope: str
+    source: str
+    subagent: bool
     seq: int
     kind: str
     event: str  # the type of the row at `seq`
     snippet: str
     highlights: tuple[tuple[int, int], ...]  # start and end of each match in the snippet
+    missing: tuple[str, ...]  # the parts of the query that it lacks, as typed
     score: float  # comparable within one search only
     turn: int
     step: int
@@ -44,5 +47,17 @@ class SearchResult:
 
     query: str
     hits: list[Hit]
-    more: bool  # whether another page follows
-    left_out: LeftOut
+    more: bool = False  # whether another page follows
+    left_out: LeftOut = LeftOut()
+    partial: bool = False  # there are hits, but no text has the whole query
+    only_in_subagents: bool = False  # so their work is among the hits, unasked
+    cut_short: bool = False  # too many texts had to be read for a quote or a file, so matches may be missing
+
+    def notes(self) -> list[str]:
+        """Say what a reader must know so as not to misread the hits."""
+        notes = {
+            "Nothing has the whole query; these hits have only parts of it.": self.partial,
+            "Subagents' work is included, as only they have this.": self.only_in_subagents,
+            "The search stopped early; add a rarer word or a filter.": self.cut_short,
+        }
+        return [note for note, applies in notes.items() if applies]

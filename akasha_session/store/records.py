@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
+from akasha_session.store.words import Wording
+
 
 class SegmentRow(Struct, gc=False):
     """A segment, less the columns that depend on other sessions. `body` is an unfinished one's text."""
@@ -27,7 +29,7 @@ class SegmentRow(Struct, gc=False):
 class TextRow(NamedTuple):
     digest: int
     packed: str | bytes
-    terms: str
+    wording: Wording
     segment: SegmentRow
 
 

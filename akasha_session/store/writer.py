@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from akasha_session.sources.surface import replaced_span
 from akasha_session.store.reader import TOKEN_COLUMNS, Connection, Reader, stored
 from akasha_session.store.records import ArcRow, EntryRow, Rows, SegmentRow, TextRow, TurnRow, Update
+from akasha_session.store.words import NewText
 
 # Few sizes: each is a cached statement, which keeps its last values alive.
 _ROWS_A_STATEMENT = (128, 8, 1)
@@ -108,13 +109,14 @@ class Writer(Reader):
         ranked = self._each(f"SELECT s.key, {_ORIGINALITY} FROM sessions s WHERE s.key IN ({{}})", concerned)
         rank = {key: originality for key, *originality in ranked}
         [(last_id,)] = self.db.execute("SELECT coalesce(max(id), 0) FROM texts")
+        scopes = dict(self._each("SELECT key, scope FROM sessions WHERE key IN ({})", concerned))
         bodies, words, segments, handed_over, sharing = [], [], [], [], set()
         added: Counter[int] = Counter()
-        for key, (digest, packed, terms, segment) in texts:
+        for key, (digest, packed, wording, segment) in texts:
             if digest not in found:
                 found[digest] = (last_id := last_id + 1), key
                 bodies.append((last_id, digest, key, packed))
-                words.append((last_id, terms))
+                words.append(NewText(last_id, scopes[key], wording))
                 added[key] += 1
             text, owner = found[digest]
             if owner != key:

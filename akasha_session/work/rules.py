@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from akasha_session.search.language import STOP_WORDS
+from akasha_session.search.query import STOP_WORDS
 from akasha_session.work import rule_wording as wording
 from akasha_session.work.prose import asks, clipped, folded, sentences
 

@@ -1,7 +1,7 @@
 """Time `Memory.search` against a plain FTS5 query: bench_search.py DATA_DIR HOME.
 
-The plain query ORs the same words over the same full-text table and returns the ten best row ids by BM25,
-with no filters, texts or snippets. Queries are drawn at random from the home's own messages.
+The plain query ORs the same words over an ordinary FTS5 table of the same texts, and returns the ten best row
+ids by BM25, with no filters, texts or snippets. Queries are drawn at random from the home's own messages.
 """
 
 import json
@@ -10,28 +10,29 @@ import re
 import sqlite3
 import statistics
 import sys
+import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
 from akasha_session import Memory
-from akasha_session.search.language import STOP_WORDS
-from akasha_session.search.terms import spell_out
+from akasha_session.search.query import STOP_WORDS
+from akasha_session.search.terms import index_words, spell_out
 from akasha_session.store.bodies import unpack
 
 QUESTIONS = ("What did we decide about {}?", "Why is the {}?", "How did you {}?", "When was {}?")
-PLAIN = "SELECT rowid FROM words(?) ORDER BY bm25(words) LIMIT 10"
+PLAIN = "SELECT rowid FROM plain(?) ORDER BY rank LIMIT 10"
 
 
-def draw_queries(db, count, seed):
-    rng = random.Random(seed)
-    texts = [
-        text for (text,) in db.execute("SELECT text FROM segments WHERE kind IN ('intent', 'conclusion')")
+def draw_messages(index, rng):
+    texts = [text for (text,) in index.execute("SELECT text FROM segments WHERE kind IN ('intent', 'conclusion')")]
+    return [
+        unpack(index.execute("SELECT body FROM texts WHERE id = ?", (text,)).fetchone()[0])
+        for text in rng.sample(texts, min(len(texts), 2000))
     ]
-    sample = rng.sample(texts, min(len(texts), 2000))
-    bodies = [
-        unpack(db.execute("SELECT body FROM texts WHERE id = ?", (text,)).fetchone()[0]) for text in sample
-    ]
+
+
+def draw_queries(bodies, count, rng):
     english = [words for body in bodies if len(words := re.findall(r"\b[a-z]{2,}\b", body)) >= 12]
     telling = [kept for words in english if len(kept := [w for w in words if w not in STOP_WORDS]) >= 3]
     chinese = [run for body in bodies for run in re.findall("[\u4e00-\u9fff]{4,}", body)]
@@ -43,11 +44,14 @@ def draw_queries(db, count, seed):
 
     return {
         "words": [" ".join(stretch(telling, (1, 2, 3))) for _ in range(count)],
-        "questions": [
-            rng.choice(QUESTIONS).format(" ".join(stretch(english, (4, 6, 8)))) for _ in range(count)
-        ],
+        "questions": [rng.choice(QUESTIONS).format(" ".join(stretch(english, (4, 6, 8)))) for _ in range(count // 3)],
         "chinese": [stretch(chinese, (2, 2, 3, 4, 6, 8, 12)) for _ in range(count)],
     }
+
+
+def hard_queries(bodies):
+    pasted = " ".join(bodies)[:10_000]
+    return ['"the ->"', '"of the and"', '"to be or not to be"', "the", "的", "人 大 中 上 不 有", "a.b", pasted]
 
 
 def plain_expression(query):
@@ -61,22 +65,30 @@ def milliseconds(function, *arguments):
     return 1000 * (time.process_time() - start)
 
 
+def fill_plain_table(db, index):
+    db.execute("CREATE VIRTUAL TABLE plain USING fts5(body, content='', tokenize='porter unicode61')")
+    db.execute("INSERT INTO plain (plain, rank) VALUES ('hashsize', 16777216), ('automerge', 16)")
+    texts = ((text, index_words(unpack(body))) for text, body in index.execute("SELECT id, body FROM texts"))
+    with db:
+        db.executemany("INSERT INTO plain (rowid, body) VALUES (?, ?)", texts)
+
+
 def measure(data_dir, home, count=300, seed=1):
     """Return, by sort of query, median and p95 milliseconds, ours and plain, and the ratio of the p95s."""
-    figures = {}
-    with Memory(data_dir=data_dir, dsh_home=home) as memory:
+    figures, rng = {}, random.Random(seed)
+    with Memory(data_dir=data_dir, dsh_home=home) as memory, tempfile.TemporaryDirectory() as folder:
         memory.index()
-        with closing(sqlite3.connect(next(Path(data_dir).glob("*.db")))) as db:
+        with closing(sqlite3.connect(Path(folder, "plain.db"))) as db:
+            with closing(sqlite3.connect(Path(data_dir, "index.db"))) as index:
+                fill_plain_table(db, index)
+                bodies = draw_messages(index, rng)
 
-            def plain(expression):
-                return db.execute(PLAIN, (expression,)).fetchall()
+            def plain(query):
+                return db.execute(PLAIN, (plain_expression(query),)).fetchall()
 
-            for name, queries in draw_queries(db, count, seed).items():
+            for name, queries in draw_queries(bodies, count, rng).items():
                 memory.search(queries[0])
-                pairs = [
-                    (milliseconds(memory.search, q), milliseconds(plain, plain_expression(q)))
-                    for q in queries
-                ]
+                pairs = [(milliseconds(memory.search, query), milliseconds(plain, query)) for query in queries]
                 ours, theirs = (statistics.quantiles(times, n=20) for times in zip(*pairs, strict=True))
                 figures[name] = {
                     "p50_ms": round(ours[9], 1),
@@ -85,6 +97,9 @@ def measure(data_dir, home, count=300, seed=1):
                     "plain_p95_ms": round(theirs[18], 1),
                     "p95_ratio": round(ours[18] / theirs[18], 2),
                 }
+        figures["hardest"] = {"ms": round(max(milliseconds(memory.search, q) for q in hard_queries(bodies)))}
+        times = statistics.quantiles([milliseconds(memory.suggest, body) for body in bodies[:count]], n=20)
+        figures["suggest"] = {"p50_ms": round(times[9], 1), "p95_ms": round(times[18], 1)}
     return figures
 
 

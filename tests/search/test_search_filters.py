@@ -8,7 +8,8 @@ import zstandard
 
 from akasha_session import Memory
 from akasha_session.errors import InvalidInput
-from akasha_session.search import Filters, LeftOut
+from akasha_session.search import LeftOut, text_filter
+from akasha_session.store.reader import SessionFilter
 from support.datasets import needs_datasets, recording
 from support.logbook import Logbook
 
@@ -124,8 +125,8 @@ def test_a_filter_reaches_past_any_number_of_newer_matches(tmp_path, search):
     ],
 )
 def test_a_date_stands_for_its_whole_day(day):
-    filters = Filters(since=day, until=day)
-    assert (filters.since, filters.until) == (local_ms(2026, 3, 25), local_ms(2026, 3, 26) - 1)
+    filters = text_filter(SessionFilter(), since=day, until=day)
+    assert (filters.since_ms, filters.until_ms) == (local_ms(2026, 3, 25), local_ms(2026, 3, 26) - 1)
 
 
 UTC_MS = int(datetime(2026, 3, 25, 14, 30, tzinfo=UTC).timestamp() * 1000)
@@ -145,7 +146,7 @@ UTC_MS = int(datetime(2026, 3, 25, 14, 30, tzinfo=UTC).timestamp() * 1000)
     ],
 )
 def test_other_spellings_of_a_time(until, expected):
-    assert Filters(until=until).until == expected
+    assert text_filter(SessionFilter(), until=until).until_ms == expected
 
 
 @pytest.mark.parametrize(("since", "found"), [("7d", 1), ("2 weeks ago", 2), ("Yesterday", 1), ("90min", 0)])

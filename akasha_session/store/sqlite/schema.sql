@@ -64,10 +64,19 @@ CREATE TABLE texts (
     body BLOB NOT NULL                      -- packed: read it through bodies.unpack
 );
 
--- The words of each text; its rowid is texts.id.
-CREATE VIRTUAL TABLE words USING fts5(terms, content='', tokenize='porter unicode61 remove_diacritics 2');
+-- The words of each text. Its rowid is the text's key (see store/words.py), and `marked` holds its stems and a
+-- word for its scope. The one row that no text has is for measuring what a single use of a word scores.
+CREATE VIRTUAL TABLE words USING fts5(said, marked, content='', columnsize=0, tokenize='porter ascii');
+INSERT INTO words (rowid, said) VALUES (-1, '§§');
 -- Larger pieces and fewer merges take a third off the time to index.
 INSERT INTO words (words, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32);
+
+-- What it takes, beside a text's body, to delete its words.
+CREATE TABLE word_rows (
+    text INTEGER PRIMARY KEY,
+    key INTEGER NOT NULL,
+    marked TEXT NOT NULL
+);
 
 -- Where a text stands in a session. Exactly one row of each text is not inherited.
 CREATE TABLE segments (
