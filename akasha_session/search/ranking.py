@@ -153,7 +153,9 @@ def _changed_facts_first(
     before = {key: scores[key] for key in said}
     for older, newer in combinations(said, 2):
         is_close = _NEARLY_AS_GOOD * before[older] <= before[newer] and scores[newer] < scores[older]
-        is_later = places[older].time_ms < places[newer].time_ms and _turn(places[older]) != _turn(places[newer])
+        is_later = places[older].time_ms < places[newer].time_ms and _turn(places[older]) != _turn(
+            places[newer]
+        )
         if is_close and is_later:
             old, new = (matches.snippets([places[key].text])[0][0] for key in (older, newer))
             if _CHANGE.search(new) or _likeness(old, new) >= _RESTATED:

@@ -25,7 +25,9 @@ PLAIN = "SELECT rowid FROM plain(?) ORDER BY rank LIMIT 10"
 
 
 def draw_messages(index, rng):
-    texts = [text for (text,) in index.execute("SELECT text FROM segments WHERE kind IN ('intent', 'conclusion')")]
+    texts = [
+        text for (text,) in index.execute("SELECT text FROM segments WHERE kind IN ('intent', 'conclusion')")
+    ]
     return [
         unpack(index.execute("SELECT body FROM texts WHERE id = ?", (text,)).fetchone()[0])
         for text in rng.sample(texts, min(len(texts), 2000))
@@ -44,14 +46,25 @@ def draw_queries(bodies, count, rng):
 
     return {
         "words": [" ".join(stretch(telling, (1, 2, 3))) for _ in range(count)],
-        "questions": [rng.choice(QUESTIONS).format(" ".join(stretch(english, (4, 6, 8)))) for _ in range(count // 3)],
+        "questions": [
+            rng.choice(QUESTIONS).format(" ".join(stretch(english, (4, 6, 8)))) for _ in range(count // 3)
+        ],
         "chinese": [stretch(chinese, (2, 2, 3, 4, 6, 8, 12)) for _ in range(count)],
     }
 
 
 def hard_queries(bodies):
     pasted = " ".join(bodies)[:10_000]
-    return ['"the ->"', '"of the and"', '"to be or not to be"', "the", "的", "人 大 中 上 不 有", "a.b", pasted]
+    return [
+        '"the ->"',
+        '"of the and"',
+        '"to be or not to be"',
+        "the",
+        "的",
+        "人 大 中 上 不 有",
+        "a.b",
+        pasted,
+    ]
 
 
 def plain_expression(query):
@@ -88,7 +101,9 @@ def measure(data_dir, home, count=300, seed=1):
 
             for name, queries in draw_queries(bodies, count, rng).items():
                 memory.search(queries[0])
-                pairs = [(milliseconds(memory.search, query), milliseconds(plain, query)) for query in queries]
+                pairs = [
+                    (milliseconds(memory.search, query), milliseconds(plain, query)) for query in queries
+                ]
                 ours, theirs = (statistics.quantiles(times, n=20) for times in zip(*pairs, strict=True))
                 figures[name] = {
                     "p50_ms": round(ours[9], 1),
