@@ -109,14 +109,14 @@ class AkashaMiddleware(Adapter, AgentMiddleware[Any, Any]):
     ) -> T:
         if not (recorder := self._recorder()):
             return send(messages)
-        recorder.prepare(running_node()[0].state, messages, is_last=is_last)
-        with recorder.stopping():
-            while True:
+        with recorder.requesting(messages, is_last=is_last) as is_watched:
+            while is_watched:
                 noted = recorder.run.request(messages, MESSAGES, can_search=can_search)
                 with recorder.attempt() as attempt:
                     attempt.replies = _replies(response := send(noted))
                 if attempt.is_accepted:
                     return response
+        return send(messages)
 
     async def _ask_async(
         self,
@@ -127,19 +127,19 @@ class AkashaMiddleware(Adapter, AgentMiddleware[Any, Any]):
     ) -> T:
         if not (recorder := self._recorder()):
             return await send(messages)
-        recorder.prepare(running_node()[0].state, messages, is_last=is_last)
-        with recorder.stopping():
-            while True:
+        with recorder.requesting(messages, is_last=is_last) as is_watched:
+            while is_watched:
                 noted = await recorder.run.request_async(messages, MESSAGES, can_search=can_search)
                 with recorder.attempt() as attempt:
                     attempt.replies = _replies(response := await send(noted))
                 if attempt.is_accepted:
                     return response
+        return await send(messages)
 
     def _recorder(self) -> GraphRecorder | None:
         """Give the running graph's recorder, which its first request or, on resuming, tool call begins."""
         with Guard(self.akasha.signals, self.name):
-            _, graph = running_node()
+            graph = running_node().graph
             if self not in graph.listeners:
                 conversation = self.conversation(get_runtime(), _thread_id)
                 if not conversation.is_subagent and any(chain.is_tool for chain in graph.lineage()):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from threading import Thread
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 from uuid import UUID
 
 from attrs import Factory, define
@@ -40,7 +40,7 @@ class Chain:
     parent: "Chain | None"
     is_tool: bool = False
     node_name: str | None = None
-    state: object = None  # a node's input
+    input: object = None
 
     # Of a graph:
     listeners: dict[object, GraphListener] = Factory(dict)
@@ -94,9 +94,9 @@ class _Chains(_Quiet):
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **more: Any
     ) -> None:
         graph = self.running.get(parent_run_id)
-        self.running[run_id] = chain = Chain(graph)
+        self.running[run_id] = chain = Chain(graph, input=inputs)
         if graph and any(tag.startswith("graph:step:") for tag in more.get("tags") or ()):
-            chain.node_name, chain.state = more.get("name") or "", inputs
+            chain.node_name = more.get("name") or ""
             if graph.opening is None and chain.node_name != "__start__":
                 graph.opening = messages_in(inputs)
 
@@ -248,12 +248,20 @@ class ToolWatch(_Quiet):
                 raise Withdrawn(refusal)
 
 
-def running_node() -> tuple[Chain, Chain]:
-    """Find the node that is running, and its graph."""
+class Place(NamedTuple):
+    graph: Chain
+    state: object
+    in_tool: bool
+
+
+def running_node() -> Place:
+    """Find the node that is running."""
+    in_tool = False
     innermost = _chains.running.get(getattr(get_config().get("callbacks"), "parent_run_id", None))
     for chain in innermost.lineage() if innermost else ():
         if chain.node_name is not None and chain.parent:
-            return chain, chain.parent
+            return Place(chain.parent, chain.input, in_tool)
+        in_tool |= chain.is_tool
     raise LookupError("this is not running in a node of a graph")
 
 

@@ -4,7 +4,14 @@ from collections.abc import Hashable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 from langgraph.types import Command
 
 from akasha_session.hosts.adapter import NewInput, Outcome
@@ -17,7 +24,7 @@ def messages_in(value: object) -> list[BaseMessage]:
     if isinstance(value, BaseMessage):
         return [value]
     if isinstance(value, list | tuple):
-        return [message for item in value for message in messages_in(item)]
+        return [message for item in value if not isinstance(item, list) for message in messages_in(item)]
     found = _field(value, "messages")
     return messages_in(found) if isinstance(found, BaseMessage | list | tuple) else []
 
@@ -29,6 +36,13 @@ def summary_in(outputs: object) -> str | None:
         return None
     summary = next((message.text for message in messages if is_summary(message)), _field(outputs, "summary"))
     return str(summary) if isinstance(summary, str) else None
+
+
+def count_prompts(input: object) -> int:
+    """Count the prompts at the end of a graph's input, where they may be mere text."""
+    given: Any = _field(input, "messages") or []
+    messages = convert_to_messages(given if isinstance(given, list) else [given])
+    return len(input_of(since_last_reply(messages)).prompts)
 
 
 def is_summary(message: BaseMessage) -> bool:

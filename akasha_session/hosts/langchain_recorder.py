@@ -20,8 +20,10 @@ from akasha_session.hosts.langchain_callbacks import (
     Withdrawn,
     call_watch,
     request_gate,
+    running_node,
 )
 from akasha_session.hosts.langchain_messages import (
+    count_prompts,
     input_of,
     is_summary,
     key_of,
@@ -51,6 +53,7 @@ class GraphRecorder:
         self.run, self._graph = run, graph
         run.keeps_unfinished = False  # middleware has yet to go over it
         self._lock = threading.Lock()  # tools run on several threads
+        self._requesting = threading.Lock()  # and so may nodes
         # A resumed run may begin with the review of a reply that the paused one could not record.
         self._owes_reply = graph.has_reviewed
         self._earlier: set[object] = set()  # replies from before the latest request
@@ -59,27 +62,21 @@ class GraphRecorder:
         self._unsent: NewInput | None = None
         self._has_asked = self._has_stopped = self._keeps_messages = False
 
-    def prepare(self, state: object, outgoing: Messages, *, is_last: bool) -> None:
-        """Hear what is new. Unless we are the last to touch `outgoing`, wait to see what is sent."""
-        with self.run.guard:
-            kept = messages_in(state)
-            self._history = history = kept or outgoing
-            self._hear_replies(kept)
-            self._unsent = NewInput(self._new_prompts(), input_of(since_last_reply(history)).results)
-            if is_last or self._graph.summary:  # the reminder after a compaction needs the open request
-                self._hear_sent(outgoing)
-            self._notice_compaction(history)
-            self._earlier = {key_of(message) for message in history if isinstance(message, AIMessage)}
-            self._graph.written.clear()
-            self._has_asked, self._keeps_messages = True, bool(kept)
-
     @contextmanager
-    def stopping(self) -> Iterator[None]:
+    def requesting(self, outgoing: Messages, *, is_last: bool) -> Iterator[bool]:
+        """Give True if this request is to be watched. One from a tool, or beside another, is not."""
+        node = running_node()
+        if node.in_tool or not self._requesting.acquire(blocking=False):
+            yield False
+            return
         try:
-            yield
+            self._prepare(node.state, outgoing, is_last)
+            yield True
         except LoopCancelled as error:
             self._has_stopped = True
             raise _GraphCancelled(*error.args) from None
+        finally:
+            self._requesting.release()
 
     @contextmanager
     def attempt(self) -> Iterator[Attempt]:
@@ -139,6 +136,20 @@ class GraphRecorder:
             is_handoff = isinstance(error, GraphBubbleUp) and not isinstance(error, LoopCancelled)
             self.run.end(None if is_handoff else error)
 
+    def _prepare(self, state: object, outgoing: Messages, is_last: bool) -> None:
+        """Hear what is new. Unless we are the last to touch `outgoing`, wait to see what is sent."""
+        with self.run.guard:
+            kept = messages_in(state)
+            self._history = history = kept or outgoing
+            self._hear_replies(kept)
+            self._unsent = NewInput(self._new_prompts(), input_of(since_last_reply(history)).results)
+            if is_last or self._graph.summary:  # the reminder after a compaction needs the open request
+                self._hear_sent(outgoing)
+            self._notice_compaction(history)
+            self._earlier = {key_of(message) for message in history if isinstance(message, AIMessage)}
+            self._graph.written.clear()
+            self._has_asked, self._keeps_messages = True, bool(kept)
+
     def _is_ready(self, sent: Messages) -> bool:
         """Hear a request that middleware inside ours has had. False if that brings news for the model."""
         with self.run.guard:
@@ -153,7 +164,10 @@ class GraphRecorder:
         if self._has_asked and self._unsent is None:
             return []
         opening = input_of(since_last_reply(self._graph.opening or ())).prompts
-        return opening or input_of(since_last_reply(self._history)).prompts
+        # Before those of this run's input may stand some that a guardrail stopped, and a checkpointer kept.
+        return (
+            opening[-count_prompts(self._graph.input) :] or input_of(since_last_reply(self._history)).prompts
+        )
 
     def _hear_sent(self, sent: Messages) -> None:
         unsent, self._unsent = self._unsent, None

@@ -12,6 +12,7 @@ from typing import Any, cast
 from agents import (
     Agent,
     FunctionTool,
+    ItemHelpers,
     Model,
     ModelProvider,
     ModelResponse,
@@ -136,7 +137,7 @@ class _Recorder(RunHooks[Any]):
         self._outcomes: dict[str, Outcome] = {}  # as the tools gave them, for those that a handoff hides
         self._unfiltered: NewInput | None = None
         self._held: list[Callable[[], None]] = []
-        self._is_first = not isinstance(input, RunState)
+        self._input, self._is_first = input, not isinstance(input, RunState)
         self._checks_input = self._checks_output = self._was_handed_over = False
 
     @contextmanager
@@ -266,9 +267,12 @@ class _Recorder(RunHooks[Any]):
     def _new_input(self, sent_items: Sequence[openai_items.Item]) -> NewInput:
         sent = openai_items.new_input(sent_items)
         new = self._unfiltered or sent
+        if self._is_first:  # before these may stand prompts that a guardrail stopped, and the session kept
+            given = ItemHelpers.input_to_new_input_list(self._input)
+            new = NewInput(openai_items.new_input(given).prompts, new.results)
         # A handoff's filter may bring earlier prompts to the end, or write some of its own.
         new = NewInput([] if self._was_handed_over else new.prompts, self._outcomes | new.results)
-        new = new.as_sent(sent) if self._unfiltered else new
+        new = new.as_sent(sent) if self._unfiltered or self._is_first else new
         for call_id in self._rejected & new.results.keys():
             new.results[call_id] = new.results[call_id]._replace(is_error=True)
         self._was_handed_over, self._outcomes, self._rejected = False, {}, set()

@@ -270,6 +270,7 @@ def test_runs_go_on_when_nothing_can_be_stored(framework, tmp_path):
     assert app.ask("hello") == "Noted."
 
 
+@pytest.mark.parametrize("framework", [*APPS, "langgraph"])
 def test_the_example_runs(framework, capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / f"with_{framework.replace('-', '_')}.py"))
 

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 from langchain.agents import create_agent
@@ -17,6 +18,7 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models.fake_chat_models import FakeListChatModel, GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -236,6 +238,20 @@ def test_what_middleware_blocks_is_not_stored(akasha, side, ours_first):
     )
 
 
+def test_a_blocked_prompt_that_the_checkpointer_kept_is_not_stored_with_the_next(akasha):
+    class Blocks(AgentMiddleware):
+        def before_model(self, state, runtime):
+            if "secret" in state["messages"][-1].text:
+                raise PermissionError
+
+    agent = agent_with(akasha, Blocks(), True, "Fine.")
+    with pytest.raises(PermissionError):
+        agent.invoke({"messages": "a secret"}, CHAT)
+    agent.invoke({"messages": "hello"}, CHAT)
+
+    assert akasha.heard(UserMessage, "text") == ["hello"]
+
+
 @either_order
 def test_a_reply_that_middleware_replaces_and_context_that_it_adds_are_not_stored(akasha, ours_first):
     class Guardrail(AgentMiddleware):
@@ -362,6 +378,24 @@ def test_a_plain_graph_is_recorded_and_its_tools_answer(akasha, own_node, mode):
     assert akasha.heard(TurnEnd, "session") == ["chat", "chat"]
     assert "drizzle over Oslo" in ask("search drizzle", {"configurable": {"thread_id": "other"}})
     assert not any(akasha.heard(SessionStart, "subagent"))
+
+
+def test_branches_that_ask_at_once_all_get_their_answers(akasha):
+    both_asking = threading.Barrier(2, timeout=30)
+
+    def slow_model(messages):
+        both_asking.wait()
+        return AIMessage("Seen.")
+
+    model, graph = AkashaMiddleware(akasha).wrap_model(RunnableLambda(slow_model)), StateGraph(MessagesState)
+    for name in "left", "right":
+        graph.add_node(name, lambda state: {"messages": model.invoke(state["messages"])}).add_edge(
+            START, name
+        )
+    graph.compile().invoke({"messages": "Look."})
+
+    assert akasha.heard(UserMessage, "text") == ["Look."]
+    assert akasha.heard(AssistantMessage, "text") == ["Seen.", "Seen."]
 
 
 def test_a_plain_graphs_summary_is_a_compaction(akasha):

@@ -247,6 +247,18 @@ def test_a_prompt_is_stored_only_once_its_guardrail_has_passed(akasha, parallel,
     assert stored(akasha) == [["hello"], ["drizzle over Oslo"], ["", "Fine."]]
 
 
+def test_a_blocked_prompt_that_the_apps_session_kept_is_not_stored_with_the_next(akasha):
+    session, runner = SQLiteSession("chat"), AkashaRunner(akasha)
+    agent = Agent("a", model=says("Fine."))
+    guarded = agent.clone(input_guardrails=[InputGuardrail(trips_on_secrets, run_in_parallel=False)])
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        runner.run_sync(guarded, "a secret", session=session)
+    runner.run_sync(agent, "hello", session=session)
+
+    assert "secret" in str(agent.model.last_call.input)
+    assert akasha.heard(UserMessage, "text") == ["hello"]
+
+
 @both_ways
 def test_output_that_a_guardrail_blocks_is_not_stored(akasha, streamed):
     agent = Agent(
