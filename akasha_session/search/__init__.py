@@ -9,7 +9,7 @@ from akasha_session.errors import InvalidInput, require_counts
 from akasha_session.models import kinds_of
 from akasha_session.search.matches import Limits, Match, Matches
 from akasha_session.search.periods import Moment, parse_period
-from akasha_session.search.query import parse_query
+from akasha_session.search.query import parse_prompt, parse_query
 from akasha_session.search.ranking import Ranked, rank
 from akasha_session.search.results import Hit, LeftOut, SearchResult
 from akasha_session.store.reader import Reader, SessionFilter
@@ -23,8 +23,8 @@ Similar = Callable[[TextFilter, Collection[int]], Mapping[int, float]]
 _OUTCOMES = ("ok", "failed", "pending")
 _MOST_COUNTED = 20  # matches in reasoning
 _MOST_SUGGESTED = 3
-_PROMPT_WORDS = 32
 _CLEAR_EVIDENCE = 1.9
+_RUNNER_UP = 0.7  # of that, beside a hit that is clear
 
 
 def text_filter(
@@ -101,19 +101,18 @@ def suggest(reader: Reader, prompt: str, limits: Limits) -> SearchResult:
     A hit must score well both for the size of the index, where any words meet by chance, and for the weight
     of the prompt, whose words that occur nowhere count against it.
     """
-    query = parse_query(prompt, _PROMPT_WORDS)._replace(whole=None, quotes=[], required=[], parts={})
-    matches = Matches(reader, query, limits)
-    pool = next(matches.pools(), [])
-    if len(matches.weights) < 2 or not pool:
+    query = parse_prompt(prompt)
+    matches = Matches(reader, query, limits, quick=True)
+    if len(matches.weights) < 2 or not (pool := next(matches.pools(), [])):
         return SearchResult(query=prompt, hits=[])
-    bar = _CLEAR_EVIDENCE * math.sqrt(
-        sum(map(matches.weight, query.words.values())) * math.log(matches.total + 1)
-    )
-    ranked = rank(matches, pool)
-    best = {(r.match.place.session, r.match.place.turn): None for r in ranked}
-    by_turn = {(r.match.place.session, r.match.place.turn): r for r in reversed(ranked)}
-    chosen = [by_turn[turn] for turn in islice(best, _MOST_SUGGESTED)] if ranked[0].score >= bar else []
-    return SearchResult(query=prompt, hits=_hits(matches, chosen))
+    prompt_weight = sum(map(matches.weight, query.words.values()))
+    bar = _CLEAR_EVIDENCE * math.sqrt(prompt_weight * math.log(matches.total + 1))
+    by_turn: dict[tuple[int, int], Ranked] = {}
+    for ranked in rank(matches, pool):
+        if ranked.score < bar * (_RUNNER_UP if by_turn else 1) or len(by_turn) == _MOST_SUGGESTED:
+            break
+        by_turn.setdefault((ranked.match.place.session, ranked.match.place.turn), ranked)
+    return SearchResult(query=prompt, hits=_hits(matches, list(by_turn.values())))
 
 
 def _in_order(matches: Matches, first: list[Ranked], pools: Iterator[list[Match]]) -> Iterator[Ranked]:

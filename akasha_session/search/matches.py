@@ -2,9 +2,10 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from akasha_session.search.query import Query, any_of, phrase
@@ -50,9 +51,9 @@ class Limits(NamedTuple):
 
 
 class Matches:
-    """The matches of one query."""
+    """The matches of one query. If `quick`, only its rarest words are looked for, however large the index."""
 
-    def __init__(self, reader: Reader, query: Query, limits: Limits) -> None:
+    def __init__(self, reader: Reader, query: Query, limits: Limits, *, quick: bool = False) -> None:
         self.words = reader.words
         self.query = query
         self.limits = limits
@@ -62,8 +63,10 @@ class Matches:
         scope = limits.texts.sessions.scope
         self.total = reader.totals(SessionFilter(scope=scope)).segments
         terms = list(query.words.values())
-        self._counts = dict(zip(terms, self.words.count(terms, scope), strict=True))
+        self._counts = dict(zip(terms, self.words.count(terms, scope, _FEW if quick else None), strict=True))
         rarest = sorted(filter(self._counts.get, self._counts), key=self._counts.__getitem__)[:_MOST_TERMS]
+        if quick:
+            del rarest[bisect_left(list(accumulate(map(self._counts.__getitem__, rarest))), _FEW) :]
         #: The words that are looked for, rarest first.
         self.weights = {term: self.weight(term) for term in rarest}
         file_name = phrase(_components(limits.file)[-1]) if limits.file else None

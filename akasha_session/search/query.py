@@ -21,6 +21,8 @@ from akasha_session.store.words import Term
 
 _LONGEST_QUERY = 10_000  # characters; the rest is not read
 _MOST_WORDS = 200
+_LONGEST_PROMPT, _MOST_PROMPT_WORDS = 1_000, 32
+_NO_QUOTES = str.maketrans('"“”', "   ")
 _MOST_QUOTES = 8
 _MOST_PARTS = 24
 _LONGEST_PHRASE = 32  # words; the rest of it is checked on the text itself
@@ -46,6 +48,13 @@ _STOP_WORDS = """
     或者 以及 而且 然后 已经 就是 还是 不是 关于 对于 通过
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
+_STEERING_WORDS = """
+    again ahead another approach better continue detail different done explain fine fix go good great keep let
+    look looks more next no not now ok okay once one perfect proceed rest retry right same sense sounds step
+    sure thank thanks time try way work worked working works wrong yes
+    继续 好的 谢谢 再试 试一 一次 换一 一种 方法 方式 解释 一遍 没问 就这 样做 下一 一步
+"""
+_STEERING = frozenset(_STEERING_WORDS.split())
 _FRAME = re.compile(r"\b(?:what|which) (?:kind|type|sort)s? of\b", re.IGNORECASE)
 # A stemmer joins "decide" and "decided", but not "choose" and "chose".
 _IRREGULAR = """
@@ -75,7 +84,7 @@ class Query(NamedTuple):
     periods: list[Period]
 
 
-def parse_query(text: str, most_words: int = _MOST_WORDS) -> Query:
+def parse_query(text: str) -> Query:
     """Read a query; one with no letter or digit has no words."""
     text = _ESCAPE.sub("", text[:_LONGEST_QUERY])
     quotes = list(dict.fromkeys(quote for quote in _QUOTED.findall(text) if quote.strip()))
@@ -83,7 +92,7 @@ def parse_query(text: str, most_words: int = _MOST_WORDS) -> Query:
     rest = _CONTRACTION.sub("", _FRAME.sub(" ", rest))
     if quotes or all(word.lower() in STOP_WORDS for word in words_of(rest)):
         rest = text if dates or not words_of(rest) else rest
-    words = dict(islice(_word_terms(rest), most_words))
+    words = dict(islice(_word_terms(rest), _MOST_WORDS))
     parts = dict(islice(_parts(rest, words), _MOST_PARTS))
     for quote in quotes[:_MOST_QUOTES]:  # it may have only stop words
         words |= islice(_word_terms(quote), 1)
@@ -100,6 +109,15 @@ def parse_query(text: str, most_words: int = _MOST_WORDS) -> Query:
         whole=None if is_plain or quotes else phrase(text),
         periods=[period for date in dates for period in date.periods],
     )
+
+
+def parse_prompt(text: str) -> Query:
+    """Read what a user said to a model as a query. One that only steers the model has no words."""
+    query = parse_query(text[:_LONGEST_PROMPT].translate(_NO_QUOTES))
+    words = dict(islice(query.words.items(), _MOST_PROMPT_WORDS))
+    telling = [word for word in words if word not in STOP_WORDS and word not in _STEERING]
+    says_enough = sum(0.4 if is_unspaced(word[0]) else 1 for word in telling) >= 2
+    return Query(words if says_enough else {}, {}, [], [], [], query.literal, None, query.periods)
 
 
 def literal_of(text: str) -> str:

@@ -159,8 +159,8 @@ class Words(ABC):
         """Give the keys of some texts, in any order."""
 
     @abstractmethod
-    def count(self, terms: Sequence[Term], scope: str | None) -> list[int]:
-        """Count, for each term, the texts of any kind that hold it, in one scope or in all."""
+    def count(self, terms: Sequence[Term], scope: str | None, most: int | None = None) -> list[int]:
+        """Count, for each term, the texts of any kind that hold it, in one scope or in all, up to `most`."""
 
     @abstractmethod
     def holders(self, terms: Sequence[Term], which: TextFilter, limit: int | None = None) -> list[int]:

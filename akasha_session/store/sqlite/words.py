@@ -55,12 +55,11 @@ class Fts5Words(Words):
     def keys(self, texts: Collection[int]) -> list[int]:
         return self._numbers(f"SELECT key FROM word_rows WHERE text IN {_LISTED}", [json.dumps(list(texts))])
 
-    def count(self, terms: Sequence[Term], scope: str | None) -> list[int]:
+    def count(self, terms: Sequence[Term], scope: str | None, most: int | None = None) -> list[int]:
         in_scope = self._in_scope(scope)
         expressions = json.dumps([_expression(term) + in_scope for term in terms])
-        return self._numbers(
-            "SELECT (SELECT count(*) FROM words(value)) AS key FROM json_each(?)", [expressions]
-        )
+        sql = "SELECT (SELECT count(*) FROM (SELECT 1 FROM words(value) LIMIT ?)) AS key FROM json_each(?)"
+        return self._numbers(sql, [-1 if most is None else most, expressions])
 
     def holders(self, terms: Sequence[Term], which: TextFilter, limit: int | None = None) -> list[int]:
         expression = " AND ".join(map(_expression, terms)) + self._in_scope(which.sessions.scope)
