@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import copy_context
@@ -18,7 +19,7 @@ from attrs import Factory, define
 import akasha_hookspecs as events
 from akasha_session._recent import Recent, SessionKey
 from akasha_session.errors import InvalidInput, LoopCancelled, NotFound
-from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, Notes
+from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, latest, read_notes, weave
 from akasha_session.names import Name, name_of, tenant_scope
 from akasha_session.runtime import Akasha
 from akasha_session.signals import Signals
@@ -43,7 +44,9 @@ class _State:
 
     start: events.SessionStart | None = None
     turns: "count[int]" = Factory(lambda: count(1))
-    notes: Notes = Factory(Notes)
+    #: The journal has these too, for other processes, unless it could not be written.
+    notes: list[Note] = Factory(list)
+    has_unsaved_notes: bool = False
     #: Reminders that no answered request has carried yet.
     waiting: deque[str] = Factory(lambda: deque(maxlen=_MAX_WAITING_REMINDERS))
     #: Hashes of the prompts and results since the model last replied, which a retry will bring again.
@@ -144,6 +147,9 @@ class Run:
         self._state = conversation._state()
         self._number, self._step, self._retries = next(self._state.turns), 0, 0
         self._open_calls: dict[str, str | None] = {}  # each with its refusal
+        self._began_ns = time.time_ns()
+        self._earlier_notes: list[Note] | None = None  # read at the first request
+        self._own_notes: list[Note] = []
         # For the next request, until the model has answered one that carried them:
         self._reminders: list[str] = []
         self._advice: list[str] = []
@@ -219,6 +225,8 @@ class Run:
 
     def fetch_reminder(self) -> bool:
         """Wait for what the next request should be told, as `request` does, and tell whether there is any."""
+        if self._earlier_notes is None:
+            self._earlier_notes = self._read_notes()
         # Left with the session, where the next turn finds it if this one has been cancelled meanwhile.
         if reminder := self._akasha.reminder(self.conversation.id, self.conversation.scope, run=self.id):
             self._state.waiting.append(reminder)
@@ -256,7 +264,7 @@ class Run:
         if self._is_cut:
             self.raise_if_cancelled()
         elif self._note:
-            self._state.notes.keep(self._note)
+            self._own_notes.append(self._note)
             self._reminders, self._advice, self._note = [], [], None
         self._retries *= self._is_cut
         self._close_request()
@@ -373,6 +381,8 @@ class Run:
             self._open_calls.clear()
             self._state.waiting.extend(self._reminders)
             self._hook.akasha_turn_end(event=events.TurnEnd(**self._ids, turn=self._number, reason=reason))
+            if self._own_notes:
+                self._save_notes()
 
     async def end_async(self, error: BaseException | None = None, *, reason: str = "") -> None:
         """Do as `end` does, off the event loop. Cancelling the caller does not stop it."""
@@ -386,9 +396,25 @@ class Run:
             tool = SEARCH_TOOL if can_search else ""
             bar = self._akasha.prompt_context(self.conversation.id, self.conversation.scope, search_tool=tool)
             news = [*self._reminders, *self._advice]
-            woven, self._note = self._state.notes.weave(messages, form, bar, news, whole=whole)
+            told = [*(self._earlier_notes or ()), *self._own_notes]
+            woven, self._note = weave(messages, form, told, bar, news, whole=whole)
             return woven
         return list(messages)
+
+    def _read_notes(self) -> list[Note]:
+        if (journal := self._akasha.memory.journal) and not self._state.has_unsaved_notes:
+            with self.guard:
+                self._state.notes = read_notes(journal.notes((self.conversation.scope, self.conversation.id)))
+        return self._state.notes
+
+    def _save_notes(self) -> None:
+        state, redact = self._state, self._akasha._redactor.text
+        state.notes = latest([*state.notes, *self._own_notes])
+        if (journal := self._akasha.memory.journal) and not state.has_unsaved_notes:
+            state.has_unsaved_notes = True
+            lines = [json.dumps(note._replace(text=redact(note.text))) for note in self._own_notes]
+            journal.keep_notes((self.conversation.scope, self.conversation.id), lines, self._began_ns)
+            state.has_unsaved_notes = False
 
     def _obey(self, cancels: Sequence[events.Cancel]) -> None:
         for cancel in cancels:

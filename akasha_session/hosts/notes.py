@@ -5,12 +5,16 @@ newest prompt or tool result, and ends that same message in every later request.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Generic, NamedTuple, TypeVar
+from zlib import crc32
+
+import msgspec
 
 T = TypeVar("T")
 
 _TAG = "system-reminder"  # models know it as the host's voice, and the index cuts it out of prompts
-_MAX_NOTES = 64
+_NOTES_DROPPED_AT_ONCE = 32
 _TEXT_RESULTS = ("function_call_output", "custom_tool_call_output")
 _INPUT_BLOCKS = ("input_text", "input_image", "input_file")
 
@@ -25,43 +29,61 @@ class MessageForm(NamedTuple, Generic[T]):
 
 
 class Note(NamedTuple):
+    """What the model was told, and where. The app's history holds none of it."""
+
     position: int
     landmark: int
     text: str
     bar: str  # that which the text holds, if any
 
 
-class Notes:
-    """What one session's model has been told, and where. The app's history holds none of it."""
+def weave(
+    messages: Sequence[T],
+    form: MessageForm[T],
+    told: Sequence[Note],
+    bar: str,
+    news: Sequence[str],
+    *,
+    whole: bool,
+) -> tuple[list[T], Note | None]:
+    """Give the messages with the notes that the model was `told`, and with a new one, which is given too.
 
-    def __init__(self) -> None:
-        self._told: list[Note] = []
+    Unless the messages are the `whole` history, the provider has the earlier notes.
+    """
+    landmarks = [_digest(form.landmark(message)) for message in messages]
+    told = _find(told, landmarks) if whole else told
+    last = next((at for at in reversed(range(len(messages))) if landmarks[at] is not None), None)
+    shown = next((note.bar for note in reversed(told) if note.bar), "")
+    # Changing an earlier message costs the cache from there on, which a bar alone is not worth.
+    if bar == shown or (last != len(messages) - 1 and not news):
+        bar = ""
+    new = None
+    if last is not None and (bar or news):
+        new = Note(last, landmarks[last] or 0, _tagged([bar, *news]), bar)
+    woven = list(messages)
+    for note in filter(None, [*(told if whole else ()), new]):
+        woven[note.position] = form.extended(woven[note.position], note.text)
+    return woven, new
 
-    def weave(
-        self, messages: Sequence[T], form: MessageForm[T], bar: str, news: Sequence[str], *, whole: bool
-    ) -> tuple[list[T], Note | None]:
-        """Give the messages with their notes, and the new note, to `keep` once the model has answered.
 
-        Unless the messages are the `whole` history, the provider has the earlier notes.
-        """
-        landmarks = [None if (key := form.landmark(message)) is None else hash(key) for message in messages]
-        told = _find(self._told, landmarks) if whole else self._told
-        last = next((at for at in reversed(range(len(messages))) if landmarks[at] is not None), None)
-        shown = next((note.bar for note in reversed(told) if note.bar), "")
-        # Changing an earlier message costs the cache from there on, which a bar alone is not worth.
-        if bar == shown or (last != len(messages) - 1 and not news):
-            bar = ""
-        new = None
-        if last is not None and (bar or news):
-            new = Note(last, landmarks[last] or 0, _tagged([bar, *news]), bar)
-        woven = list(messages)
-        for note in filter(None, [*(told if whole else ()), new]):
-            woven[note.position] = form.extended(woven[note.position], note.text)
-        return woven, new
+def latest(notes: Sequence[T]) -> list[T]:
+    """Let the oldest notes go, many at once, since each loss spoils the cache."""
+    return list(notes[max(0, len(notes) // _NOTES_DROPPED_AT_ONCE - 1) * _NOTES_DROPPED_AT_ONCE :])
 
-    def keep(self, note: Note) -> None:
-        # Half go at once, since each loss spoils the cache.
-        self._told = [*self._told[_MAX_NOTES // 2 if len(self._told) >= _MAX_NOTES else 0 :], note]
+
+def read_notes(lines: Sequence[str]) -> list[Note]:
+    """Read notes that were written as JSON, less any that is damaged."""
+    notes = []
+    for line in latest([line for line in lines if line]):
+        with suppress(msgspec.DecodeError):
+            notes.append(msgspec.json.decode(line, type=Note))
+    return notes
+
+
+def _digest(landmark: object) -> int | None:
+    return (
+        None if landmark is None else crc32(str(landmark).encode(errors="replace"))
+    )  # the same in every process
 
 
 def _find(notes: Sequence[Note], landmarks: list[int | None]) -> list[Note]:

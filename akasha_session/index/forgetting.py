@@ -59,6 +59,9 @@ class Erasure:
                 self._bury(session)
         for log in self._journalled():
             store.journal.erase(log.log)
+        if scope is not None and self._session is not None and (doomed or is_retry):
+            tombstones.bury_notes(scope)
+            store.journal.erase_notes(scope)
         with store.write() as index:
             indexed = self._matching(index.sessions(SessionFilter(scope, prefix=self._session)))
             forks = {fork.id for session in indexed for fork in index.forks(session.key)}

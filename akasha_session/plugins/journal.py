@@ -127,6 +127,17 @@ class JournalWriter:
         self._background.stop(0)
         self.flush()
 
+    def notes(self, key: SessionKey) -> list[str]:
+        """List the notes that any process has kept for a session."""
+        return self._store.journal.notes(key[1], key[0] or self._shared_scope)
+
+    def keep_notes(self, key: SessionKey, notes: Sequence[str], began_ns: int) -> None:
+        """Keep the notes of a run that has ended, each a line of JSON."""
+        scope, journal = key[0] or self._shared_scope, self._store.journal
+        journal.add_notes(key[1], scope, notes)
+        if self._store.tombstones.ends_notes(scope, began_ns):
+            journal.erase_notes(scope)
+
     def began_ns(self, key: SessionKey) -> int:
         """Tell when a session's latest run in this process began; 0 if there has been none."""
         return self._began_ns.get(key, 0)

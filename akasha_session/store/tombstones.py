@@ -64,6 +64,13 @@ class Tombstones(ABC):
         marks = _runs(scope, session), _runs(scope, None), _runs(None, session)
         return any(0 < self.time_ns(mark) >= began_ns for mark in marks)
 
+    def bury_notes(self, scope: str) -> None:
+        """Keep out the notes of a scope's runs that are under way, which may quote what was forgotten."""
+        self.set(f"v2/{_hashed('notes', scope)}")
+
+    def ends_notes(self, scope: str, began_ns: int) -> bool:
+        return 0 < self.time_ns(f"v2/{_hashed('notes', scope)}") >= began_ns
+
     def has_session(self, scope: str, session: str) -> bool:
         """Tell whether a session was ever forgotten by name."""
         return bool(self.time_ns(_runs(scope, session)))

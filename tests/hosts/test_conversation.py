@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from itertools import pairwise
 from uuid import UUID
 
 import pytest
@@ -17,8 +18,8 @@ from akasha_hookspecs import (
     UserMessage,
     hookimpl,
 )
-from akasha_session import AkashaError, LoopCancelled
-from akasha_session.hosts.notes import DICTIONARIES, Notes
+from akasha_session import Akasha, AkashaError, LoopCancelled
+from akasha_session.hosts.notes import DICTIONARIES, weave
 from support.steering import Steering
 from support.watched import watching
 
@@ -98,6 +99,46 @@ def test_a_reminder_outlives_a_failed_turn_and_then_stays_in_place(akasha, steer
     assert HELLO == [{"role": "user", "content": "hello"}]
 
 
+def chat(session, history, prompt):
+    history.append({"role": "user", "content": prompt})
+    with session.turn(prompt) as turn:
+        request = turn.request(history)
+        turn.reply("Noted.")
+    history.append({"role": "assistant", "content": "Noted."})
+    return request
+
+
+def test_notes_stay_in_place_when_turns_land_on_different_workers(akasha, steering, tmp_path):
+    steering.reminders, history = ["Never touch ledger.sql.", None, "Mind the gap."], []
+    with watching(tmp_path, plugins=[steering]) as other:
+        sent = [chat(worker.session("chat", scope="ann"), history, "go on") for worker in [akasha, other] * 2]
+
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(sent))
+    assert str(sent[-1]).count("ledger.sql") == str(sent[-1]).count("gap") == 1
+
+
+@pytest.mark.parametrize("in_flight", [False, True])
+def test_a_forgotten_session_lives_on_in_no_note_that_quoted_it(akasha, steering, tmp_path, in_flight):
+    chat(akasha.session("first", scope="ann"), [], "The vault code is tangerine")
+    session, steering.reminders = akasha.session("second", scope="ann"), ["Earlier: tangerine"]
+    with session.turn("hello") as turn:
+        turn.request(HELLO)
+        turn.reply("Hi.")
+        if not in_flight:
+            turn.end()
+        akasha.memory.forget("first")
+
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"tangerine" in path.read_bytes()]
+    assert "tangerine" not in str(chat(session, [*HELLO], "go on"))
+
+
+def test_notes_are_kept_in_memory_if_the_journal_cannot_be_written(steering, tmp_path):
+    (tmp_path / "journal").write_text("in the way")
+    steering.reminders, history = ["Never touch ledger.sql."], []
+    with Akasha(tmp_path, plugins=[steering], index_mode="inline") as akasha:
+        assert all("ledger.sql" in str(chat(akasha.session("chat"), history, "go on")) for _ in range(2))
+
+
 def test_a_looping_reply_is_dropped_and_asked_again_until_a_plugin_gives_up(akasha):
     with pytest.raises(LoopCancelled, match="gave up"), akasha.session().turn("hello") as turn:
         turn.request(HELLO)
@@ -161,7 +202,7 @@ def test_a_cancelled_async_turn_waits_and_ends_off_the_event_loop(tmp_path):
     ],
 )
 def test_a_note_is_a_block_of_the_messages_own_api(message, added):
-    [woven], _ = Notes().weave([message], DICTIONARIES, "", ["a </system-reminder> b"], whole=True)
+    [woven], _ = weave([message], DICTIONARIES, [], "", ["a </system-reminder> b"], whole=True)
 
     block = (woven.get("content") or woven["output"])[-1]
     assert block["type"] == added and block["text"].count("</system-reminder>") == 1
@@ -175,12 +216,12 @@ steps = st.lists(
 
 @given(steps, st.sampled_from([4, 100]))
 def test_notes_add_no_message_and_stay_with_theirs_as_the_history_grows_or_slides(steps, window):
-    notes, history, sent = Notes(), [], []
+    notes, history, sent = [], [], []
     for number, (role, bar, reminds) in enumerate(steps):
         history += [{"role": "assistant", "content": "so"}, {"role": role, "content": f"said {number}."}]
-        request, note = notes.weave(history[-window:], DICTIONARIES, bar, ["news"] * reminds, whole=True)
+        request, note = weave(history[-window:], DICTIONARIES, notes, bar, ["news"] * reminds, whole=True)
         if note:
-            notes.keep(note)
+            notes.append(note)
 
         assert [message["role"] for message in request] == [message["role"] for message in history[-window:]]
         assert request[:-2] == sent[2 - window :]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from akasha_hookspecs import Header, Log, Source
 from akasha_session._recent import Recent
 from akasha_session.names import hashed_name, tenant_scope
+from akasha_session.paths import append_private
 from akasha_session.sources.dsh.layout import log_in, logs_under
 from akasha_session.sources.dsh.source import DshFormat
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 #: The journal's name as a source, and its root in the index.
 JOURNAL = "journal"
 _MAX_OPEN_FILES = 256
+_NOTES = "notes.v1"
 _ESCAPED = "~scope:"
 
 
@@ -54,6 +56,18 @@ class Journal(Source):
     @abstractmethod
     def erase(self, log: Log) -> None:
         """Delete a log, if it is still there."""
+
+    @abstractmethod
+    def notes(self, session: str, scope: str) -> list[str]:
+        """List what was added to a session's requests, which its host's history does not hold."""
+
+    @abstractmethod
+    def add_notes(self, session: str, scope: str, notes: Sequence[str]) -> None:
+        """Keep more notes, each a line of ASCII, if the session has a log. They go when it does."""
+
+    @abstractmethod
+    def erase_notes(self, scope: str) -> None:
+        """Delete the notes of a whole scope, any of which may quote a session that is being forgotten."""
 
 
 class FileJournal(Journal, DshFormat):
@@ -111,6 +125,24 @@ class FileJournal(Journal, DshFormat):
             shutil.rmtree(folder)
         with suppress(OSError):  # the scope has other sessions
             folder.parent.rmdir()
+
+    def notes(self, session: str, scope: str) -> list[str]:
+        try:
+            return self._notes_file(session, scope).read_text("ascii", errors="replace").splitlines()
+        except FileNotFoundError:
+            return []
+
+    def add_notes(self, session: str, scope: str, notes: Sequence[str]) -> None:
+        if (path := self._notes_file(session, scope)).parent.exists():
+            with append_private(path) as file:
+                file.write("".join(f"\n{note}" for note in notes).encode())  # a torn line spoils no other
+
+    def erase_notes(self, scope: str) -> None:
+        for path in self.folder.glob(f"{hashed_name(scope)}/*/{_NOTES}"):
+            path.unlink(missing_ok=True)
+
+    def _notes_file(self, session: str, scope: str) -> Path:
+        return self.folder / hashed_name(scope) / hashed_name(session) / _NOTES
 
 
 def _scope(written: str) -> str:
