@@ -4,6 +4,8 @@ import re
 import time
 from typing import Protocol
 
+from akasha_session.names import hashed_name
+
 # Controls other than tab and newline, and the marks that reorder or break a line.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -30,6 +32,13 @@ class Placed(Protocol):
 def printable(text: str) -> str:
     """Turn each control character into a space, so that positions in the text stay as they are."""
     return UNPRINTABLE.sub(" ", text)
+
+
+def as_past_data(text: str, warning: str) -> str:
+    """Enclose text in a tag named after its own hash, which the text therefore cannot hold."""
+    text = printable(text)
+    tag = f"past-data-{hashed_name(text)[:12]}"
+    return f"<{tag}> {warning}\n{text}\n</{tag}>"
 
 
 def one_line(text: str) -> str:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from akasha_session import search
-from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
+from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous, require_counts
 from akasha_session.extensions import Extensions
 from akasha_session.index.indexer import Indexer
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.models import Segment, Session, SessionList, Totals, Turn, kinds_of
-from akasha_session.names import Name, name_of
+from akasha_session.names import DEFAULT_SCOPE, Name, name_of
 from akasha_session.paths import data_dir_path
 from akasha_session.search import SearchResult
 from akasha_session.search.periods import Moment, parse_period
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from akasha_session.settings import Language
     from akasha_session.watch.hits import Sensitivity
     from akasha_session.work.facts import Facts
+    from akasha_session.work.past import FileChange, Fix, Past
     from akasha_session.work.sheet import Sheet
     from akasha_session.work.tail import Tail
 
@@ -72,6 +73,7 @@ class Memory:
         self.dsh = DshHome.locate(dsh_home) if read_dsh else None
         #: The only scope in view; None is all of them.
         self.scope: str | None = None
+        self._mends = True
         self._extensions = Extensions(plugins, entry_points=entry_points)
         self._store = SqliteStore(self.data_dir)
         linked = read_dsh if linked is None else linked
@@ -249,6 +251,24 @@ class Memory:
         texts = search.text_filter(SessionFilter(self.scope, project=project), kind=("intent", "conclusion"))
         limits = search.Limits(texts, asker=asker, out_of_view=True)
         return self._read(lambda index: search.suggest(index, prompt, limits))
+
+    def fixes(self, error_text: str, project: str | None = None, *, limit: int = 5) -> "list[Fix]":
+        """List the commands that worked after the same error before, best first."""
+        require_counts(1, limit=limit)
+        return self.past().fixes(error_text, SessionFilter(self.scope, project=project), limit)
+
+    def file_history(
+        self, path: Path | str, project: str | None = None, *, limit: int = 20
+    ) -> "list[FileChange]":
+        """List the changes to a file, by tools and by commands, newest first. The end of its path will do."""
+        require_counts(1, limit=limit)
+        return self.past().file_history(str(path).strip(), project, limit)
+
+    def past(self) -> "Past":
+        """Give the look-ups that reminders are made of."""
+        from akasha_session.work.past import Past
+
+        return Past(self)
 
     def sessions(
         self,
@@ -456,6 +476,23 @@ class Memory:
 
         return Limits.last_in_force(self.data_dir)
 
+    def briefing(
+        self, session: "Name | None" = None, budget: int = 2000, *, language: "Language | None" = None
+    ) -> str:
+        """Say in `budget` characters what a model needs to go on with a session, besides its last summary."""
+        from akasha_session.work.briefing import briefing
+
+        require_counts(1, budget=budget)
+        if log := session is not None and self._locate(session):
+            name, scope = log.header.id, log.scope
+        else:
+            name, scope = (found := self.session(session)).id, found.scope
+        past = self.scoped(scope).past()
+        if not (work := past.work(name)):
+            raise NotFound(f"no session has the id {name!r}")
+        rules = past.rules_for(work, alone=scope == DEFAULT_SCOPE)
+        return briefing(work.state, rules, budget, language, work.state.summary)
+
     def tail(
         self, session: Name, *, turns: int = 4, max_bytes: int = 2 << 20, budget_ms: float = 3000
     ) -> "Tail":
@@ -543,6 +580,8 @@ class Memory:
             with self._store.read() as index:
                 return query(index)
         except StoreReset:
+            if not self._mends:
+                raise
             self.index()
             with self._store.read() as index:
                 return query(index)

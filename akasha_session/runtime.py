@@ -26,6 +26,7 @@ from akasha_session.plugins.density import DensityWatch
 from akasha_session.plugins.journal import JournalWriter
 from akasha_session.plugins.loop_watch import LoopWatch
 from akasha_session.plugins.observation_log import ObservationLog
+from akasha_session.plugins.reminders import Reminders
 from akasha_session.plugins.rhythm_bar import RhythmBar
 from akasha_session.plugins.scheduler import IndexScheduler
 from akasha_session.settings import Settings
@@ -177,6 +178,7 @@ class Akasha:
             RhythmBar(settings, signals, self._stored_totals()),
             self._scheduler,
             *filter(None, [journal]),
+            Reminders(settings, signals, self.memory),
             DensityWatch(settings, signals),
             LoopWatch(settings, signals),
         ]

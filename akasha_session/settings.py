@@ -89,6 +89,12 @@ class Settings:
         default=THRESHOLDS, validator=_must_be("three rising rates", _are_thresholds)
     )
 
+    remind_after_compaction: bool = field(default=True, validator=_flag)
+    remind_new_session: bool = field(default=True, validator=_flag)
+    remind_on_prompt: bool = field(default=True, validator=_flag)
+    remind_on_failure: bool = field(default=True, validator=_flag)
+    reminder_wait_seconds: float = field(default=0.05, validator=_seconds)
+
     language: Language = field(default="en", validator=_one_of(Language))
     exact_bar: bool = field(default=False, validator=_flag)
     search_command: bool = field(default=False, validator=_flag)

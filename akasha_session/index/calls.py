@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from akasha_hookspecs import history
 from akasha_session.sources.decode import loads
 
 _PATH_FIELDS = ("file_path", "path", "filename", "notebook_path")
@@ -35,9 +36,20 @@ def named_file(arguments: dict[str, Any]) -> str | None:
     return next((path for field in _PATH_FIELDS if isinstance(path := arguments.get(field), str)), None)
 
 
+def has_recall(text: str) -> bool:
+    return "<past-data-" in text
+
+
 def without_recall(text: str) -> str:
     """Cut out what our tools and reminders said. Indexed, it would outlive the session that it quotes."""
-    return _RECALLED.sub("", text).strip() if "<past-data-" in text else text
+    return _RECALLED.sub("", text).strip() if has_recall(text) else text
+
+
+def without_recall_in(event: history.Event) -> history.Event:
+    """Do as `without_recall` does to an event's text, in place."""
+    if isinstance(event, history.Message | history.Summary):
+        event.text = without_recall(event.text)
+    return event
 
 
 def _lines(value: Any, label: str = "") -> Iterator[str]:

@@ -14,8 +14,9 @@ from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.redactor import Redactor
 from akasha_session.sources.surface import tokens_of, type_of
 from akasha_session.store.reader import TOKEN_COLUMNS
-from akasha_session.store.records import EntryRow, SegmentRow
+from akasha_session.store.records import EntryRow, NoteRow, SegmentRow
 from akasha_session.watch.density import count_formatting
+from akasha_session.work.notes import notes_on
 
 _TITLE_CHARS = 80
 _OPENING_CHARS = 200
@@ -82,6 +83,7 @@ class Projection:
 
     def _prompt(self, prompt: history.Prompt) -> None:
         if prompt.text:
+            self._note(prompt)
             self._add(self._place(prompt, "intent"), prompt, prompt.text)
             self._open_with(prompt.text)
         self._show(prompt)
@@ -97,9 +99,11 @@ class Projection:
         self._show(message)
 
     def _goal(self, goal: history.Goal) -> None:
-        if (checksum := crc32(goal.text.encode())) != self._cursor.goal and goal.text:
-            self._add(self._place(goal, "intent"), goal, goal.text, is_shown=False)
-            self._open_with(goal.text)
+        if (checksum := crc32(goal.text.encode())) != self._cursor.goal:
+            self._note(goal)
+            if goal.text:
+                self._add(self._place(goal, "intent"), goal, goal.text, is_shown=False)
+                self._open_with(goal.text)
         self._cursor.goal = checksum
 
     def _reply(self, reply: history.Reply) -> None:
@@ -119,6 +123,8 @@ class Projection:
             segment = self._place(call, "action")
             segment.body, segment.files = described
             segment.tool, segment.outcome = call.name, "pending"
+            if "todo" in call.name.lower():
+                self._note(call)
         else:
             call.arguments = "{}"
         self.segmenter.hold(call.call_id, segment)
@@ -133,6 +139,8 @@ class Projection:
         cursor.has_recalled = result.inner and (cursor.has_recalled or segment is None)
         if segment:
             segment.outcome, segment.exit_code = result.outcome, result.exit_code
+            if result.outcome == "failed" and "\ncommand: " in segment.body:
+                self._note(result)
             segment.files = "\n".join(result.files) or segment.files
             call = f"{segment.body}\n\n" if segment.body else ""
             segment.result_at = len(call)
@@ -210,6 +218,13 @@ class Projection:
             cursor.columns.cwd, (cursor.columns.project, folders) = cwd, self._policy.locate(cwd)
             self.segmenter.rows.folders += folders
 
+    def _note(self, event: Event) -> None:
+        for place, (kind, subject, text) in enumerate(notes_on(event)):
+            when = self._cursor.turn.turn, event.time_ms
+            self.segmenter.rows.notes.append(
+                NoteRow(event.seq, place, *when, kind, subject, text.replace("\0", " "))
+            )
+
     def _place(self, event: Event, kind: str) -> SegmentRow:
         return self.segmenter.place(event.seq, event.time_ms, kind)
 
@@ -231,6 +246,7 @@ _HANDLERS: dict[type, Callable[[Projection, Any], None]] = {
     history.Task: Projection._relayed,
     history.Report: Projection._relayed,
     history.Goal: Projection._goal,
+    history.Todos: Projection._note,
     history.Context: Projection._show,
     history.Reply: Projection._reply,
     history.Call: Projection._call,

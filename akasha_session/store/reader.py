@@ -54,12 +54,13 @@ class SessionFilter(NamedTuple):
     parent: str | None = None
     archived: bool | None = None
     subagent: bool | None = None
+    exact_project: str | None = None  # as `Session.project` spells it
 
     def sql(self) -> tuple[str, list[object]]:
         """Write the condition on a session `s`, and give its values."""
         given = {name: value for name, value in self._asdict().items() if value is not None}
         project, prefix = given.pop("project", "").strip(), given.pop("prefix", None)
-        conditions = [f"s.{name} = ?" for name in given]
+        conditions = [f"s.{name.removeprefix('exact_')} = ?" for name in given]
         values: list[object] = [stored(v) if isinstance(v, str) else int(v) for v in given.values()]
         if prefix is not None:
             conditions.append("s.id >= ? AND s.id < ?")
@@ -99,6 +100,18 @@ class Shown(NamedTuple):
     position: int
     removed_tokens: int | None  # of a replacement: what it took off the surface
     replaced_by: int | None
+
+
+class Note(NamedTuple):
+    """Something of a session's work that other sessions may look up. `key` and `session` name its session."""
+
+    key: int
+    session: str
+    seq: int
+    turn: int
+    time_ms: int
+    subject: str
+    text: str
 
 
 class Reader:
@@ -261,6 +274,16 @@ class Reader:
         sql = """SELECT entry, body FROM segments g JOIN texts t ON t.id = g.text
                  WHERE session = ? AND entry IS NOT NULL ORDER BY ordinal"""
         return ((arrival, unpack(body)) for arrival, body in self.db.execute(sql, (key,)))
+
+    def notes(self, which: SessionFilter, kind: str, subject: str | None, limit: int) -> list[Note]:
+        """List the latest notes of a kind, on one subject or on any, the newest first."""
+        where, values = which.sql()
+        about = [] if subject is None else [subject]
+        sql = f"""SELECT s.key, s.id, n.seq, n.turn, n.time_ms, n.subject, n.text
+                  FROM notes n JOIN sessions s ON s.key = n.session
+                  WHERE {where} AND n.kind = ? {"AND n.subject = ?" * len(about)}
+                  ORDER BY n.time_ms DESC, n.seq DESC, n.place DESC {_page(0, limit)}"""
+        return [Note(*_loaded(row)) for row in self.db.execute(sql, [*values, kind, *about])]
 
     def forks(self, key: int) -> list[Session]:
         """List the other sessions that hold copies of a session's own messages."""

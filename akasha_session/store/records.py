@@ -41,6 +41,16 @@ class EntryRow(NamedTuple):
     replaces: tuple[int, int] | None
 
 
+class NoteRow(NamedTuple):
+    seq: int
+    place: int
+    turn: int
+    time_ms: int
+    kind: str
+    subject: str
+    text: str
+
+
 class TurnRow(Struct):
     turn: int = 0
     time_ms: int = 0
@@ -71,6 +81,7 @@ class Rows(Struct):
     entries: list[EntryRow] = field(default_factory=list)
     turns: list[TurnRow] = field(default_factory=list)
     arcs: list[ArcRow] = field(default_factory=list)
+    notes: list[NoteRow] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
 
 

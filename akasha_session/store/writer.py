@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from akasha_session.sources.surface import replaced_span
 from akasha_session.store.reader import TOKEN_COLUMNS, Connection, Reader, stored
-from akasha_session.store.records import ArcRow, EntryRow, Rows, SegmentRow, TextRow, TurnRow, Update
+from akasha_session.store.records import ArcRow, EntryRow, NoteRow, Rows, SegmentRow, TextRow, TurnRow, Update
 from akasha_session.store.words import NewText
 
 # Few sizes: each is a cached statement, which keeps its last values alive.
@@ -19,7 +19,7 @@ _ROWS_A_STATEMENT = (128, 8, 1)
 _SEGMENT_COLUMNS = ("text", "session", "inherited", *SegmentRow.__struct_fields__[:-1])
 _ENTRY_COLUMNS = ("session", "arrival", "seq", "type", "tokens", "position", "removed_tokens")
 #: Every table with a column `session`, but for `segments`.
-_SESSION_TABLES = ("cursors", "entries", "turns", "arcs", "folders")
+_SESSION_TABLES = ("cursors", "entries", "turns", "arcs", "folders", "notes")
 #: Of the sessions that hold one text, it belongs to the first in this order, whichever was indexed first.
 _ORIGINALITY = "s.subagent, s.parent IS NOT NULL, s.created_ms, s.id"
 
@@ -68,6 +68,8 @@ class Writer(Reader):
             )
         folders = [(key, folder) for key, rows in accepted.items() for folder in rows.folders]
         insert(self.db, "folders", ("session", "folder"), folders, "ON CONFLICT DO NOTHING")
+        notes = [(key, *note) for key, rows in accepted.items() for note in rows.notes]
+        insert(self.db, "notes", ("session", *NoteRow._fields), notes)
         for key, rows in accepted.items():
             self._write_entries(key, rows.entries)
         forks = self._each("SELECT key FROM sessions WHERE inherits = 1 AND key IN ({})", accepted)

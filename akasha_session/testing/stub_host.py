@@ -67,7 +67,13 @@ class StubHost:
         self.refusals: list[str] = []
         self.stops: list[str] = []
         self._turns: Counter[tuple[str, str]] = Counter()
-        settings = {"index_mode": "inline", "journal": True, "entry_points": False, **settings}
+        settings = {
+            "index_mode": "inline",
+            "journal": True,
+            "entry_points": False,
+            "reminder_wait_seconds": 30,
+            **settings,
+        }
         with ExitStack() as stack:
             data_dir = data_dir or stack.enter_context(TemporaryDirectory(prefix="akasha-"))
             self.akasha = stack.enter_context(

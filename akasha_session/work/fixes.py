@@ -11,10 +11,13 @@ from akasha_session.work.shell import effects, is_retry, runs_tests
 #: With its explanation, a longer command would not fit into a reminder.
 MAX_FIX_CHARS = 160
 _SEARCHED_CHARS = 3000
+_SEARCHED_LINES = 12
 _LINE_CHARS = 200
 _MAX_OPEN = 6
 _PATIENCE = 12  # commands, after which a success has nothing to do with the error
 
+# Stack frames, rules across the page, lists of failed tests, and the host's own words.
+_NO_ERROR = ("    ", "\t", '  File "', "==", "--", "__", "FAILED ", "ERROR ", "[exit code", "Exit code", "<")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # The code is not at fault in these, so they recur in other sessions, whatever is being written.
 _OF_THE_ENVIRONMENT = re.compile(
@@ -57,16 +60,22 @@ def error_lines(output: str) -> list[str]:
     """List the lines of a failed command's output that say what went wrong, the most telling first."""
     if len(output) > 2 * _SEARCHED_CHARS:
         output = f"{output[:_SEARCHED_CHARS]}\n{output[-_SEARCHED_CHARS:]}"
-    lines = [line.strip()[:_LINE_CHARS] for line in reversed(_COLOUR.sub("", output).splitlines())]
-    lines = [
-        line
-        for line in lines
-        if line and not line.startswith(("[exit code", "Exit code", "raise ", "</", "FAILED ", "ERROR "))
-    ]
+    lines = _COLOUR.sub("", output).strip().splitlines()
+    lines = [line.strip()[:_LINE_CHARS] for line in lines if line and not line.startswith(_NO_ERROR)]
+    ends = dict.fromkeys([*lines[: -_SEARCHED_LINES - 1 : -1], *lines[: _SEARCHED_LINES // 2]])
     for pattern in (_OF_THE_ENVIRONMENT, _OF_ANYTHING):
-        if found := [line for line in lines if pattern.search(line.lower())]:
-            return list(dict.fromkeys(found))[:4]
+        if found := [line for line in ends if pattern.search(line.lower())]:
+            return found[:4]
     return lines if len(lines) == 1 else []
+
+
+def last_words(output: str) -> str:
+    """Give the last line that a command itself wrote."""
+    lines = _COLOUR.sub("", output[-_SEARCHED_CHARS:]).splitlines()
+    said = [
+        line.strip("= ") for line in lines if re.search(r"\w", line) and not line.startswith(("[exit", "</"))
+    ]
+    return "".join(said[-1:])[:_LINE_CHARS]
 
 
 def signature(line: str) -> str:

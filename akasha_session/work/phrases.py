@@ -1,4 +1,13 @@
-"""The words of the sheet and the prompt, in English and in Chinese."""
+"""The words of the reminders, the sheet and the prompt, in English and in Chinese."""
+
+import re
+from collections.abc import Iterable
+from typing import get_args
+
+from akasha_session.errors import InvalidInput
+from akasha_session.settings import Language
+
+_CHINESE = re.compile("[\u4e00-\u9fff]")
 
 SECTIONS = (
     ("Header", "头部"),
@@ -11,6 +20,21 @@ SECTIONS = (
 )
 
 PHRASES = {
+    "bears on it": ("Earlier work that may bear on this request:", "可能与本次请求有关的早先记录："),
+    "intent": ("user", "用户"),
+    "conclusion": ("assistant", "助手"),
+    "worked before": ("After this error, this worked before: {}", "以前遇到这个错误后，这条命令成功了：{}"),
+    "request": ("Last request", "最后的请求"),
+    "earlier": ("Earlier requests", "之前的请求"),
+    "rules": ("The user's rules and corrections", "用户的规则与纠正"),
+    "project rules": ("The user's rules in this project", "用户在本项目定下的规则"),
+    "last session": ("The last session ({}, {}) stopped on", "上一个会话（{}，{}）停在"),
+    "last reply": ("Last reply", "最后的回复"),
+    "failing": ("Failed when last run", "最近一次运行仍失败"),
+    "working": ("Commands that worked", "可用的命令"),
+    "changed": ("Files changed", "改过的文件"),
+    "applied": ("Already applied", "已执行过"),
+    "looked": ("Looked at", "查看过"),
     "sheet": ("Handoff: {}", "交接：{}"),
     "facts": ("Facts about session {}", "会话 {} 的事实"),
     "machine-made": (
@@ -27,24 +51,22 @@ PHRASES = {
     "completed": ("The session stopped after turn {}, at {}.", "会话停在第 {} 轮结束后（{}）。"),
     "open": ("Turn {} was still open at {}.", "第 {} 轮截至 {} 仍未结束。"),
     "cut short": ("Turn {} ended early at {}: {}.", "第 {} 轮于 {} 提前结束：{}。"),
-    "goal": ("Goal: {}", "目标：{}"),
-    "last intent": ("Last request: {}", "最后的请求：{}"),
-    "last conclusion": ("Last reply: {}", "最后的回复：{}"),
-    "card": ("This session's card: {}", "本会话的任务卡：{}"),
+    "goal": ("Goal", "目标"),
+    "card": ("This session's card", "本会话的任务卡"),
     "summary": ("Summary at the last compaction", "最近一次压缩时的摘要"),
-    "decisions": ("Decisions and rules, picked by their wording", "决定与约定（按措辞摘出）"),
+    "decisions": ("Decisions", "决定"),
     "user": ("Turn {}, user: {}", "第 {} 轮，用户：{}"),
     "assistant": ("Turn {}, assistant: {}", "第 {} 轮，助手：{}"),
-    "recent": ("Latest turns", "最近几轮"),
+    "recent": ("Earlier requests, and how each ended", "之前的请求及结果"),
     "turn": ("Turn {}: {}", "第 {} 轮：{}"),
-    "written": ("Files written", "写过的文件"),
     "read": ("Files read", "读过的文件"),
     "more": ("and {} more, {} in all", "另有 {} 项，共 {} 项"),
     "done todos": ("Todos completed", "已完成的待办"),
     "open todos": ("Open todos", "未完成的待办"),
     "commands": ("Commands", "运行过的命令"),
-    "unsettled": ("Commands that failed or did not finish", "失败或未结束的命令"),
-    "mended": ("Commands that failed, and later passed", "曾失败、后来通过的命令"),
+    "unsettled": ("Commands that still fail or did not finish", "仍然失败或未结束的命令"),
+    "destructive": ("it cannot be undone: ask before running it again", "此命令不可撤销，重跑前先确认"),
+    "title": ("Title", "标题"),
     "ok": ("succeeded", "成功"),
     "failed": ("failed", "失败"),
     "pending": ("has no result", "没有结果"),
@@ -58,7 +80,7 @@ PHRASES = {
     "notes": ("Notes", "备注"),
     "step tail": ("Read where the session stopped: {}", "先看会话停在哪里：{}"),
     "step request": ("Finish the last request: {}", "完成最后的请求：{}"),
-    "step command": ("See whether this still fails: {}", "确认这条命令是否仍然失败：{}"),
+    "step command": ("Find out why this fails: {}", "查明这条命令为何失败：{}"),
     "step ask": ("Ask the owner what comes next.", "向主人确认接下来做什么。"),
     "workspace": ("Workspace: {}", "工作区：{}"),
     "log": ("Log: {}", "日志：{}"),
@@ -72,3 +94,25 @@ PHRASES = {
     ),
     "none": ("Nothing recorded.", "无记录。"),
 }
+
+
+class Phrasebook:
+    """Call it with a phrase's name and what fills its gaps. The language defaults to that of `said`."""
+
+    def __init__(self, language: Language | None, said: Iterable[str] = ()) -> None:
+        if language not in (None, *get_args(Language)):
+            raise InvalidInput(f"language is {language!r}, but must be 'en' or 'zh'")
+        words = "".join(text[:200] for text in said)
+        self._column = language == "zh" if language else len(_CHINESE.findall(words)) > len(words) / 5
+        self.sections = [f"{number}. {names[self._column]}" for number, names in enumerate(SECTIONS, 1)]
+
+    def __call__(self, phrase: str, *values: object) -> str:
+        return PHRASES[phrase][self._column].format(*values)
+
+    def labelled(self, phrase: str, value: object) -> str:
+        return f"{self(phrase)}{'：' if self._column else ': '}{value}"
+
+
+def code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

@@ -1,9 +1,8 @@
 """Judge a working state: which request is the goal, which commands work, and what still fails."""
 
 import re
-from collections.abc import Iterable
 
-from akasha_session.work.prose import asks, folded, only_steers, reply_gist, sentences
+from akasha_session.work.prose import folded, reply_gist
 from akasha_session.work.shell import Purpose, effects, is_retry
 from akasha_session.work.state import Request, Run, WorkState, file_name
 
@@ -14,13 +13,17 @@ _GOAL_REQUESTS = 12
 _STATES_A_GOAL = re.compile(
     r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
 )
+_SETS_A_TASK = re.compile(
+    r"(?:^|[.!:] |\b(?:please|you|to|let's|help me) )(?:add|build|create|debug|design|fix|implement"
+    r"|investigate|make|migrate|move|port|refactor|remove|rename|replace|rewrite|set up|update|upgrade|write)\b"
+    r"|帮我|实现|修复|添加|增加|迁移|重构|优化|排查|开发|写一?个|做一?个|把"
+)
 _DONE_TODOS = ("completed", "done")
 _CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")
-_CHINESE = re.compile("[\u4e00-\u9fff]")
 
 
 def goal(state: WorkState) -> Request | None:
-    """Find what the session is for: its set goal, a stated one, or the first request that led to work."""
+    """Find what the session is for: its set goal, a stated one, or the first request that sets a task."""
     if state.goal:
         return Request(state.goal, 0, 0)
     for request in reversed(state.requests):
@@ -28,8 +31,7 @@ def goal(state: WorkState) -> Request | None:
             return request
     if state.request_count > _GOAL_REQUESTS:
         return None
-    candidates = [*filter(None, [state.first_request]), *state.requests]
-    return next(filter(_sets_a_task, candidates), None)
+    return next(filter(_sets_a_task, state.first_requests), None)
 
 
 def last_report(state: WorkState, chars: int) -> str:
@@ -69,6 +71,14 @@ def failing(state: WorkState) -> dict[str, Run]:
     return found
 
 
+def unfinished(state: WorkState) -> dict[str, Run]:
+    """Give the last turn's commands that have no result, or that went on in the background."""
+    runs = state.commands.items()
+    return {
+        text: run for text, run in runs if run.outcome in ("pending", "background") and run.turn == state.turn
+    }
+
+
 def working(state: WorkState) -> list[str]:
     """List the commands that ran something, passed, and are safe to run again; the most used last."""
     found = [
@@ -96,19 +106,9 @@ def looks(state: WorkState) -> list[str]:
     return sorted(found, key=lambda command: state.commands[command].runs > 1)
 
 
-def speaks_chinese(texts: Iterable[str]) -> bool:
-    words = "".join(text[:200] for text in texts)
-    return len(_CHINESE.findall(words)) > len(words) / 5
-
-
 def _sets_a_task(request: Request) -> bool:
-    parts = sentences(request.text)
-    is_an_aside = len(request.text) < 80 and all(map(asks, parts)) and request.calls < 5
-    return (
-        not only_steers(request.text)
-        and not is_an_aside
-        and (request.calls > 0 or len(request.text.encode()) >= 30)
-    )
+    is_substantial = request.calls >= 5 or len(request.text.encode()) >= 80
+    return is_substantial or bool(_SETS_A_TASK.search(folded(request.text)))
 
 
 def _passed(state: WorkState, *purposes: Purpose) -> list[str]:

@@ -15,7 +15,7 @@ from akasha_session.work.prose import asks, clipped, folded, sentences
 #: A `standing` rule is worded to last, and a `plain` one does not say how long it holds. A `local` one is
 #: for its own session only. A `withdrawal` takes an earlier rule back.
 Kind = Literal["standing", "plain", "local", "withdrawal"]
-STRENGTH: dict[Kind, int] = {"standing": 2, "plain": 1, "local": 0, "withdrawal": 0}
+_STRENGTH: dict[Kind, int] = {"standing": 2, "plain": 1, "local": 0, "withdrawal": 0}
 
 _RULE_CHARS = 240
 # In a longer prompt an order is about the task at hand, and in a longer sentence it is a detail of it.
@@ -90,11 +90,16 @@ def standing(said: Iterable[Rule]) -> list[Rule]:
     return [rule for rule, _ in rules]
 
 
+def by_weight(rules: Iterable[Rule]) -> list[Rule]:
+    """Put first the rules that were worded to last, and of those the latest."""
+    return sorted(rules, key=lambda rule: _STRENGTH[rule.kind])[::-1]
+
+
 def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
     if sense.replaced and not before.forbids and sense.replaced <= before.terms - before.replaced:
         return True
     if new.kind != "withdrawal":
-        is_repeated = sense.forbids == before.forbids and STRENGTH[new.kind] >= STRENGTH[old.kind]
+        is_repeated = sense.forbids == before.forbids and _STRENGTH[new.kind] >= _STRENGTH[old.kind]
         is_reversed = sense.forbids != before.forbids and not wording.FOR_NOW.search(folded(new.text))
         return sense.terms == before.terms and (is_repeated or is_reversed)
     shared = sense.terms & before.terms

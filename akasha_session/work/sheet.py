@@ -1,8 +1,10 @@
 """Render facts as a sheet for the next session, or as a prompt for a model that will write one."""
 
 import platform
+import re
 import shlex
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from attrs import frozen
@@ -11,8 +13,11 @@ from akasha_session.clock import Clock
 from akasha_session.errors import NotFound
 from akasha_session.projects import project_key
 from akasha_session.settings import Language
+from akasha_session.work.board import Card
 from akasha_session.work.facts import Facts
-from akasha_session.work.outline import Outline, code, describe_card, items
+from akasha_session.work.phrases import Phrasebook, code
+from akasha_session.work.prose import clipped
+from akasha_session.work.story import Command
 from akasha_session.work.wording import brief, bullet, iso_time
 from akasha_session.work.workspace import write_sheet
 
@@ -36,6 +41,83 @@ class Sheet:
         return write_sheet(Path(facts.workspace), self.mainline, self.text, self.made_at)
 
 
+class _Lists:
+    """Facts in words. `named` holds each list's items under the name of its heading."""
+
+    def __init__(self, facts: Facts, language: Language | None) -> None:
+        story, card = facts.session, facts.board and facts.board.card
+        said = [story.goal, *(item.intent for item in story.recent)] if story else []
+        self.facts = facts
+        self.say = Phrasebook(language, said if any(said) else [card.title] if card else [])
+        self.named = self._of_the_story() | {
+            "changelog": [re.sub(r"^\s*[-*] +", "", line) for line in facts.changelog],
+            "cards": self._cards(),
+            "sheets": [sheet.path for sheet in facts.sheets],
+        }
+
+    def blocks(self, *names: str) -> list[str]:
+        """Render those of the named lists that have items."""
+        return [f"{self.say(name)}:\n{_items(self.named[name])}" for name in names if self.named.get(name)]
+
+    def status(self) -> str:
+        story = self.facts.session
+        if story is None or not story.turns:
+            return self.say("no turns" if story else "no log")
+        phrase = {None: "open", "completed": "completed"}.get(story.ended, "cut short")
+        return self.say(phrase, story.turns, story.last_event_at, story.ended)
+
+    def essentials(self) -> list[str]:
+        story, board = self.facts.session, self.facts.board
+        values = {
+            "goal": story and story.goal,
+            "title": story and not story.goal and story.title,
+            "request": story and story.last_intent != story.goal and story.last_intent,
+            "last reply": story and story.last_conclusion,
+            "card": board and board.card and _card(board.card),
+        }
+        return [self.say.labelled(name, value) for name, value in values.items() if value]
+
+    def places(self) -> list[str]:
+        workspace = self.facts.workspace or (self.facts.session and self.facts.session.cwd)
+        places = {"workspace": workspace, "log": self.facts.log}
+        return [self.say(name, brief(place, 1000)) for name, place in places.items() if place]
+
+    def _of_the_story(self) -> dict[str, list[str]]:
+        if not (story := self.facts.session):
+            return {}
+        rules = {rule.text for rule in story.rules}
+        return {
+            "summary": [story.summary] if story.summary else [],
+            "rules": [self.say("turn", rule.turn, rule.text) for rule in story.rules],
+            "decisions": [self.say(item.by, item.turn, item.text) for item in story.decisions],
+            "recent": [
+                self.say("turn", item.turn, " → ".join(filter(None, [item.intent, item.conclusion])))
+                for item in story.recent[:-1]
+                if item.intent not in rules
+            ],
+            "changed": self._some_of(story.files_written, story.files_written_total),
+            "read": self._some_of(story.files_read, story.files_read_total),
+            "done todos": story.done_todos,
+            "open todos": story.open_todos,
+            "commands": [self._command(item) for item in story.commands],
+            "working": [code(command) for command in story.working],
+            "unsettled": [self._command(item) for item in story.unsettled],
+            "questions": story.questions,
+        }
+
+    def _cards(self) -> list[str]:
+        if not (board := self.facts.board):
+            return [self.say("cards unknown")]
+        return self._some_of(list(map(_card, board.in_flight)), board.in_flight_total)
+
+    def _some_of(self, listed: list[str], total: int) -> list[str]:
+        return [*listed, self.say("more", total - len(listed), total)] if total > len(listed) else listed
+
+    def _command(self, command: Command) -> str:
+        text = f"{code(command.command)} {self.say(command.outcome)}: {command.output}".removesuffix(": ")
+        return f"{text} ({self.say('destructive')})" if command.destructive else text
+
+
 def make_sheet(
     facts: Facts,
     *,
@@ -45,8 +127,8 @@ def make_sheet(
     clock: Clock = time,
 ) -> Sheet:
     """Write the seven sections. `mainline` names the line of work, and `chain_id` links its sheets."""
-    outline, now = Outline(facts, language), clock.time()
-    say, blocks = outline.say, outline.blocks
+    lists, now = _Lists(facts, language), clock.time()
+    say, blocks = lists.say, lists.blocks
     mainline = brief(mainline or "") or _mainline(facts)
     chains = [chain_id, *(sheet.chain_id for sheet in facts.sheets), facts.session_id]
     header = {
@@ -62,38 +144,42 @@ def make_sheet(
     bodies = [
         ["\n".join(f"{key}: {brief(value)}" for key, value in header.items())],
         [
-            f"{outline.status()} {say('machine-made')}",
-            items([*outline.essentials(), *map(brief, facts.problems)]),
+            f"{lists.status()} {say('machine-made')}",
+            _items([*lists.essentials(), *map(brief, facts.problems)]),
         ],
-        blocks("summary", "decisions", "recent", "done todos", "written", "mended", "changelog"),
+        blocks("summary", "decisions", "recent", "done todos", "changed", "working", "changelog"),
         blocks("open todos", "unsettled", "cards"),
-        ["\n".join(bullet(step, f"{number}.") for number, step in enumerate(_next_steps(outline), 1))],
+        ["\n".join(bullet(step, f"{number}.") for number, step in enumerate(_next_steps(lists), 1))],
         [
-            items(
+            _items(
                 [
-                    *outline.lists.get("questions", ()),
-                    *(say("review", describe_card(card)) for card in in_review),
+                    *lists.named.get("questions", ()),
+                    *(say("review", _card(card)) for card in in_review),
                 ]
             )
         ],
-        [items([*outline.places(), say("red lines"), say("no authority")]), *blocks("sheets")],
+        [
+            *blocks("rules"),
+            _items([*lists.places(), say("red lines"), say("no authority")]),
+            *blocks("sheets"),
+        ],
     ]
     parts = [f"# {say('sheet', mainline)}"]
-    for section, body in zip(outline.sections, bodies, strict=True):
+    for section, body in zip(lists.say.sections, bodies, strict=True):
         parts += [f"## {section}", *(list(filter(None, body)) or [say("none")])]
     return Sheet(facts, mainline, "\n\n".join(parts) + "\n", now)
 
 
 def make_prompt(facts: Facts, *, language: Language | None = None) -> str:
     """List all the facts, under a request for a sheet."""
-    outline = Outline(facts, language)
-    outline.lists["notes"] = facts.notes
+    lists = _Lists(facts, language)
+    lists.named["notes"] = facts.notes
     parts = [
-        f"# {outline.say('facts', brief(facts.session_id))}",
-        outline.say("ask", "; ".join(outline.sections)),
-        items([outline.status(), *outline.essentials(), *outline.places()]),
-        *outline.blocks("summary", "decisions", "recent", "done todos", "open todos", "questions"),
-        *outline.blocks("written", "read", "commands", "cards", "changelog", "sheets", "notes"),
+        f"# {lists.say('facts', brief(facts.session_id))}",
+        lists.say("ask", "; ".join(lists.say.sections)),
+        _items([lists.status(), *lists.essentials(), *lists.places()]),
+        *lists.blocks("rules", "summary", "decisions", "recent", "done todos", "open todos", "questions"),
+        *lists.blocks("changed", "read", "commands", "unsettled", "cards", "changelog", "sheets", "notes"),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -106,13 +192,23 @@ def _mainline(facts: Facts) -> str:
     return next(filter(None, names), brief(facts.session_id))
 
 
-def _next_steps(outline: Outline) -> list[str]:
-    story, say = outline.facts.session, outline.say
+def _next_steps(lists: _Lists) -> list[str]:
+    story, say = lists.facts.session, lists.say
     if story is None:
         return [say("step ask")]
-    session = shlex.quote(brief(outline.facts.session_id))
-    failed = [command for command in story.commands if command.outcome == "failed"][-_FAILURES_TO_REVISIT:]
+    session = shlex.quote(brief(lists.facts.session_id))
+    failed = [item for item in story.unsettled if item.outcome == "failed" and not item.destructive][
+        -_FAILURES_TO_REVISIT:
+    ]
     is_unfinished = story.last_intent and story.ended != "completed"
-    steps = [say("step request", story.last_intent)] if is_unfinished else []
+    steps = [say("step request", clipped(story.last_intent, 120))] if is_unfinished else []
     steps += [*story.open_todos, *(say("step command", code(command.command)) for command in failed)]
     return [say("step tail", code(f"akasha-session tail {session}")), *(steps or [say("step ask")])]
+
+
+def _items(texts: Iterable[str]) -> str:
+    return "\n".join(map(bullet, texts))
+
+
+def _card(card: Card) -> str:
+    return " ".join(filter(None, [card.id, card.title, card.status and f"({card.status})"]))

@@ -127,10 +127,16 @@ def is_retry(failed: str, later: str) -> bool:
     before, after = effects(failed), effects(later)
     if (before.purpose == "install") != (after.purpose == "install"):
         return False
+    if verbs := _git_verbs(before.words):
+        return verbs[-1] in _git_verbs(after.words)
     old, new = _targets(before.words), _targets(after.words)
     if runs_tests(failed) and runs_tests(later):
         return not old or not new or bool(old & new)
     return bool(old and new) and 2 * len(old & new) > min(len(old), len(new))
+
+
+def _git_verbs(words: Sequence[str]) -> list[str]:
+    return [verb for program, verb in pairwise(words) if program == "git"]
 
 
 def _targets(words: Sequence[str]) -> set[str]:

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 from attrs import Factory, define
 
 from akasha_hookspecs import history
-from akasha_session.sources.decode import loads
 from akasha_session.work import fixes
+from akasha_session.work.calls import Action, read_call
 from akasha_session.work.prose import decisions, only_steers
-from akasha_session.work.rules import STRENGTH, Rule, find_rules, standing
-from akasha_session.work.shell import effects, patched_files
+from akasha_session.work.rules import Rule, by_weight, find_rules, standing
+from akasha_session.work.shell import effects
 
 Outcome = Literal["ok", "failed", "pending", "background"]
 Change = Literal["written", "removed"]
@@ -22,21 +22,15 @@ Change = Literal["written", "removed"]
 _REQUESTS = 6
 _RULES = 400
 _DECISIONS = 8
-_FILES = 200
+_FILES = 1000
 _COMMANDS = 80
 _OPEN_CALLS = 64
 _TODOS = 60
 _SCRIPTS = 32
 _MESSAGE_CHARS = 1500
 _SUMMARY_CHARS = 30_000
-_COMMAND_CHARS = 300
+_LINE_CHARS = 300
 
-_PATH_FIELDS = ("file_path", "path", "filename", "notebook_path", "filepath", "target_file")
-_WRITING_TOOL = re.compile(r"write|edit|patch|replace|insert|append|create|save|filechange", re.I)
-_READING_TOOL = re.compile(r"read|view|open|\bcat\b", re.I)
-_MAY_EDIT = re.compile(
-    r">|\b(?:sed|perl) +-\w*i|\b(?:tee|touch|cp|mv|rm|rmdir|\w*patch|apply|checkout|restore)\b|write"
-)
 _BACKGROUND = re.compile(
     r"^(?:started background job|\[still running after \d+ms; moved to|Command running in background)", re.M
 )
@@ -94,22 +88,6 @@ class FileUse:
 
 
 @define
-class _Call:
-    """What a call will have done, if it succeeds."""
-
-    line: str = ""
-    #: The command line as it is shown.
-    command: str = ""
-    written: Sequence[str] = ()
-    removed: Sequence[str] = ()
-    read: Sequence[str] = ()
-    scripted: Sequence[str] = ()
-    edits: bool = False
-    questions: Sequence[str] = ()
-    todos: Sequence[tuple[str, str]] | None = None
-
-
-@define
 class WorkState:
     """Give `take` each redacted event once, in order. Every collection has its latest item last."""
 
@@ -120,13 +98,11 @@ class WorkState:
     time_ms: int = 0
     #: Why the last turn ended, or None while it is open.
     ended: str | None = None
-    first_request: Request | None = None
+    first_requests: list[Request] = Factory(list)
     requests: list[Request] = Factory(list)
     request_count: int = 0
-    last_prompt: str = ""
     #: The last few replies to the latest request, since the very last may only lead up to a call.
     replies: list[str] = Factory(list)
-    has_answered: bool = False
     #: Rules and withdrawals as they were said; `rules.standing` tells which are in force.
     rules: list[Rule] = Factory(list)
     decisions: list[Decision] = Factory(list)
@@ -137,7 +113,7 @@ class WorkState:
     #: The last seq that a summary took the place of, and whether the model has spoken since.
     folded_through: int = -1
     just_folded: bool = False
-    open_calls: dict[str, _Call] = Factory(dict)
+    open_calls: dict[str, Action] = Factory(dict)
     failures: list[fixes.Failure] = Factory(list)
     fixed: list[Fixed] = Factory(list)
     #: The files that each script of the session's own would write.
@@ -168,25 +144,28 @@ class WorkState:
                 self.goal = event.text[:_MESSAGE_CHARS]
                 self._find_rules(event, event.text)
             case history.Title() if not event.is_excerpt:
-                self.title = event.text[:_COMMAND_CHARS]
+                self.title = event.text[:_LINE_CHARS]
             case history.Todos():
-                self._plan(event.items)
+                self.plan(event.items)
             case history.Moved():
                 self.cwd = event.cwd
 
     def _asked(self, event: history.Message) -> None:
         if not (text := event.text.strip()):
             return
-        self.last_prompt = text[:_MESSAGE_CHARS]
         if not self.requests or not only_steers(text):
-            self.requests = [*self.requests[1 - _REQUESTS :], Request(self.last_prompt, event.seq, self.turn)]
+            self.requests = [
+                *self.requests[1 - _REQUESTS :],
+                Request(text[:_MESSAGE_CHARS], event.seq, self.turn),
+            ]
+            self.first_requests = [*self.first_requests, self.requests[-1]][:_REQUESTS]
             self.request_count, self.replies = self.request_count + 1, []
         if isinstance(event, history.Prompt):  # a task is a model's
             self._find_decisions(event, "user")
             self._find_rules(event, text)
 
     def _replied(self, event: history.Reply) -> None:
-        self.has_answered, self.just_folded = True, False
+        self.just_folded = False
         if event.text.strip():
             self._find_decisions(event, "assistant")
             self.replies = [*self.replies[-2:], event.text[:_MESSAGE_CHARS]]
@@ -198,7 +177,7 @@ class WorkState:
         self.rules += [Rule(rule, kind, event.seq, self.turn, self.time_ms) for rule, kind in found]
         if len(self.rules) > _RULES:
             rules = standing(self.rules)
-            kept = set(sorted(rules, key=lambda rule: STRENGTH[rule.kind])[-_RULES // 2 :])
+            kept = set(by_weight(rules)[: _RULES // 2])
             self.rules = [rule for rule in rules if rule in kept]
 
     def _find_decisions(self, event: history.Message, by: str) -> None:
@@ -210,12 +189,12 @@ class WorkState:
                 [*others, *own, Decision(self.turn, by, text, event.seq)], key=lambda d: d.seq
             )
 
-    def _plan(self, todos: Sequence[tuple[str, str]]) -> None:
-        self.todos = [(text[:_COMMAND_CHARS], status.lower()) for text, status in todos[-_TODOS:] if text]
+    def plan(self, todos: Sequence[tuple[str, str]]) -> None:
+        self.todos = [(text[:_LINE_CHARS], status.lower()) for text, status in todos[-_TODOS:] if text]
 
     def _called(self, event: history.Call) -> None:
-        self.has_answered, self.just_folded = True, False
-        call = self.open_calls[event.call_id] = _read_call(event)
+        self.just_folded = False
+        call = self.open_calls[event.call_id] = read_call(event)
         _trim(self.open_calls, _OPEN_CALLS)
         if self.requests:
             self.requests[-1].calls += 1
@@ -239,8 +218,8 @@ class WorkState:
         if event.outcome == "failed":
             return
         if call.todos is not None:
-            self._plan(call.todos)
-        written = [*(event.files if call.edits and event.files and not call.removed else call.written)]
+            self.plan(call.todos)
+        written = [*(event.files if call.edits and event.files else call.written)]
         written += self._scripted(call)
         fixes.note_edits(self.failures, written)
         uses: dict[Change | None, Sequence[str]] = {
@@ -250,17 +229,15 @@ class WorkState:
         }
         for change, paths in uses.items():
             for path in paths:
-                self._use(relative_path(path, self.cwd)[:_COMMAND_CHARS], FileUse(event.seq, change))
-        if written and self.first_request is None and self.requests:
-            self.first_request = self.requests[-1]
+                self._use(relative_path(path, self.cwd)[:_LINE_CHARS], FileUse(event.seq, change))
 
-    def _scripted(self, call: _Call) -> list[str]:
+    def _scripted(self, call: Action) -> list[str]:
         """Remember a script that a call writes, and list the files written by the scripts that it runs."""
         if call.written:
             self.scripts.pop(name := file_name(call.written[0]), None)
             self.scripts |= {name: call.scripted} if call.scripted else {}
             _trim(self.scripts, _SCRIPTS)
-        words = effects(call.line).words if self.scripts else ()
+        words = effects(call.script).words if self.scripts else ()
         return [path for word in words for path in self.scripts.get(file_name(word), ())]
 
     def _ran(self, command: str, event: history.Result) -> None:
@@ -268,8 +245,9 @@ class WorkState:
         run.seq, run.exit_code, run.error = event.seq, event.exit_code, ""
         if event.outcome == "failed":
             run.outcome, run.failures = "failed", run.failures + 1
-            run.error = next(iter(fixes.error_lines(event.text)), "")
-            fixes.note_failure(self.failures, command, run.error)
+            error = "".join(fixes.error_lines(event.text)[:1])
+            run.error = error or fixes.last_words(event.text)
+            fixes.note_failure(self.failures, command, error)
             return
         run.outcome = "background" if _BACKGROUND.search(event.text[-600:]) else "ok"
         for failure, fix in fixes.note_success(self.failures, command, event.text):
@@ -286,6 +264,15 @@ class WorkState:
             del self.files[next(only_read, next(iter(self.files)))]
 
 
+class Work(NamedTuple):
+    """A session, and its state as far as its log goes now."""
+
+    session: str
+    project: str
+    subagent: bool
+    state: WorkState
+
+
 def file_name(path: str) -> str:
     return path.rstrip("/\\").rpartition("/")[2].rpartition("\\")[2].lower()
 
@@ -298,59 +285,6 @@ def relative_path(path: str, cwd: str) -> str:
         if root and path.startswith((f"{root}/", f"{root}\\"))
         else path.removeprefix("./")
     )
-
-
-def shell_command(name: str, arguments: dict[str, Any]) -> str:
-    """Give the command line of a call, if it has one. An editor's `command` is only a verb."""
-    command = arguments.get("command") or arguments.get("cmd")
-    if isinstance(command, list):
-        is_script = len(command) == 3 and command[1] in ("-c", "-lc")
-        command = command[2] if is_script else " ".join(map(str, command))
-    return command.strip() if isinstance(command, str) and not _WRITING_TOOL.search(name) else ""
-
-
-def read_arguments(arguments: str) -> dict[str, Any]:
-    try:
-        value = loads(arguments)
-    except ValueError:
-        value = arguments
-    return value if isinstance(value, dict) else {"input": value}
-
-
-def _read_call(event: history.Call) -> _Call:
-    arguments = read_arguments(event.arguments)
-    if command := shell_command(event.name, arguments):
-        call = _Call(command, _heading(command))
-        if _MAY_EDIT.search(command):
-            _, call.written, call.removed, _, call.scripted, _ = effects(command)
-        return call
-    if "todo" in event.name.lower() and "todos" in arguments:
-        todos = _records(arguments["todos"])
-        return _Call(todos=[(str(todo.get("content", "")), str(todo.get("status"))) for todo in todos])
-    if asked := _records(arguments.get("questions")):
-        return _Call(
-            questions=[str(item["question"])[:_COMMAND_CHARS] for item in asked if item.get("question")]
-        )
-    paths = [path for name in _PATH_FIELDS if (path := arguments.get(name)) and isinstance(path, str)][:1]
-    if not _WRITING_TOOL.search(event.name) or arguments.get("command") == "view":
-        return _Call(read=paths if _READING_TOOL.search(event.name) or "command" in arguments else ())
-    text = "\n".join(value for value in arguments.values() if isinstance(value, str))
-    written, removed = (paths, []) if paths else patched_files(text)
-    return _Call(written=written, removed=removed, edits=True)
-
-
-def _heading(command: str) -> str:
-    """Give a command on one line. One that does not fit ends in "…", and is never offered to be run."""
-    if "\n" in command:
-        lines = [
-            line for line in command.replace("\\\n", " ").splitlines() if line.strip()[:1] not in ("", "#")
-        ]
-        command = "".join(lines[:1]) + (" …" if len(lines) > 1 else "")
-    return command if len(command) <= _COMMAND_CHARS else command[: _COMMAND_CHARS - 1] + "…"
-
-
-def _records(value: object) -> list[dict[str, Any]]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _trim(items: dict[str, Any], limit: int) -> None:

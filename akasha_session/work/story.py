@@ -1,39 +1,26 @@
-"""What a session's own log says about its goal, its decisions and where it stopped."""
-
-import re
-from collections import deque
-from collections.abc import Iterable
+"""A session in brief, from its whole log: what the facts and the handoff sheet tell of it."""
 
 from attrs import frozen
 
-from akasha_hookspecs import history
-from akasha_session.redaction import redact
+from akasha_session.index.calls import without_recall_in
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.redactor import Redactor
+from akasha_session.work import review
+from akasha_session.work.prose import asks, reply_gist, request_gist, sentences
+from akasha_session.work.rules import by_weight, standing
+from akasha_session.work.shell import effects
+from akasha_session.work.state import Outcome, Run, WorkState
 from akasha_session.work.wording import abridge, brief, iso_time
-from akasha_session.work.work import Command, Work
 
-_MAX_FILES = 40
-_MAX_COMMANDS = 20
-_MAX_DECISIONS = 16
-_MAX_TODOS = 30
-_RECENT_TURNS = 5
-_MESSAGE_CHARS = 800
+_FILES = 40
+_COMMANDS = 20
+_WORKING = 8
+_RULES = 30
+_TODOS = 30
+_RECENT = 5
+_MESSAGE_CHARS = 500
+_LINE_CHARS = 200
 _SUMMARY_CHARS = 2400
-_SENTENCE_CHARS = 300
-# Shorter than this, a first message is a greeting and not the goal.
-_GOAL_BYTES = 16
-_DONE_TODOS = ("completed", "done")
-_CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
-_DECIDING = re.compile(
-    r"\b(?:decided|decision|agreed|chose|settled on|opted|go(?:ing)? with|instead of|rather than|from now on"
-    r"|(?:we|i)(?:'ll| will| should) (?:use|keep|stay|store|drop)|let's (?:use|keep|stay|drop)"
-    r"|switch(?:ed)? to|must not|(?:never|always|don't|do not) "
-    r"(?:use|touch|change|edit|commit|push|delete|run))\b"
-    r"|决定(?!要不要|是否)|改用|改为|采用|选用|约定|定为|一律|不要用|不要改|不再"
-)
 
 
 @frozen
@@ -44,12 +31,24 @@ class Exchange:
 
 
 @frozen
-class Decision:
-    """A sentence that is worded like a decision or a standing rule. `by` is "user" or "assistant"."""
+class Saying:
+    """A sentence that is worded like a decision or a rule. `by` is "user" or "assistant"."""
 
     turn: int
     by: str
     text: str
+
+
+@frozen
+class Command:
+    """A command's last run. `failures` counts its earlier runs too, and `output` is a failure's error."""
+
+    command: str
+    outcome: Outcome
+    exit_code: int | None
+    failures: int
+    output: str
+    destructive: bool
 
 
 @frozen(kw_only=True)
@@ -66,7 +65,8 @@ class Story:
     last_intent: str
     last_conclusion: str
     recent: list[Exchange]
-    decisions: list[Decision]
+    rules: list[Saying]
+    decisions: list[Saying]
     questions: list[str]
     open_todos: list[str]
     done_todos: list[str]
@@ -75,132 +75,56 @@ class Story:
     files_read: list[str]
     files_read_total: int
     commands: list[Command]
+    #: The commands that ran something and passed, and those that still fail or have not ended.
+    working: list[str]
+    unsettled: list[Command]
     damaged: int
 
 
 def read_story(log: SessionLog, redactor: Redactor) -> Story:
     """Read a whole log, folded messages included."""
-    teller = _Teller()
+    state = WorkState(cwd=log.header.cwd or "", title=redactor.text(log.header.title))
     with log.read() as reading:
         for event in (event for run in reading for event in run):
-            teller.take(redactor.event(event))
-    return teller.tell(log.header.cwd, reading.lost_lines + reading.lost_frames)
+            state.take(redactor.event(without_recall_in(event)))
+    goal, written, read = review.goal(state), review.changed_files(state), review.read_files(state)
+    last_reply = "".join(state.replies[-1:])
+    asked = [question for call in state.open_calls.values() for question in call.questions]
+    return Story(
+        cwd=brief(state.cwd, _MESSAGE_CHARS) or None,
+        title=brief(state.title),
+        goal=request_gist(goal.text, _MESSAGE_CHARS) if goal else "",
+        summary=abridge(state.summary, _SUMMARY_CHARS),
+        turns=state.turn,
+        ended=state.ended and brief(state.ended),
+        last_event_at=iso_time(state.time_ms) if state.time_ms else None,
+        last_intent="".join(request_gist(request.text, _MESSAGE_CHARS) for request in state.requests[-1:]),
+        last_conclusion=review.last_report(state, _MESSAGE_CHARS),
+        recent=[
+            Exchange(item.turn, request_gist(item.text, _LINE_CHARS), reply_gist(item.reply, _LINE_CHARS))
+            for item in state.requests[-_RECENT:]
+        ],
+        rules=[Saying(rule.turn, "user", rule.text) for rule in by_weight(standing(state.rules))[:_RULES]],
+        decisions=[Saying(item.turn, item.by, item.text) for item in state.decisions],
+        questions=[brief(text) for text in [*filter(asks, sentences(last_reply)[-_RECENT:]), *asked]][
+            -_RECENT:
+        ],
+        open_todos=[*map(brief, review.open_todos(state)[:_TODOS])],
+        done_todos=[*map(brief, review.done_todos(state)[-_TODOS:])],
+        files_written=[*map(brief, written[-_FILES:])],
+        files_written_total=len(written),
+        files_read=[*map(brief, read[-_FILES:])],
+        files_read_total=len(read),
+        commands=[_command(*item) for item in list(state.commands.items())[-_COMMANDS:]],
+        working=review.working(state)[-_WORKING:][::-1],
+        unsettled=[_command(*item) for item in (review.failing(state) | review.unfinished(state)).items()][
+            -_RECENT:
+        ],
+        damaged=reading.lost_lines + reading.lost_frames,
+    )
 
 
-class _Teller:
-    def __init__(self) -> None:
-        self._work = Work()
-        self._turn = self._time_ms = 0
-        self._ended: str | None = None
-        self._title = self._goal = self._summary = self._intent = self._conclusion = ""
-        self._recent: deque[Exchange] = deque(maxlen=_RECENT_TURNS)
-        self._deciding: dict[str, deque[tuple[int, str]]] = {
-            by: deque(maxlen=_MAX_DECISIONS) for by in ("user", "assistant")
-        }
-
-    def take(self, event: history.Event) -> None:
-        self._time_ms = event.time_ms or self._time_ms
-        self._turn = event.turn or self._turn + isinstance(event, history.TurnBegan)
-        match event:
-            case history.TurnBegan():
-                self._ended = None
-            case history.TurnEnded():
-                self._ended = event.reason
-            case history.Prompt() | history.Task():
-                self._said("user", event.text)
-            case history.Reply():
-                self._said("assistant", event.text.strip())
-            case history.Call():
-                self._work.call(event)
-            case history.Result():
-                self._work.result(event)
-            case history.Todos():
-                self._work.todos = list(event.items)
-            case history.Summary():
-                self._summary = event.text or self._summary
-            case history.Title(is_excerpt=False):
-                self._title = event.text
-
-    def _said(self, by: str, text: str) -> None:
-        if not text:
-            return
-        if not self._recent or self._recent[-1].turn != self._turn:
-            self._recent.append(Exchange(self._turn, "", ""))
-        if by == "user":
-            self._intent = text
-            self._recent[-1] = Exchange(self._turn, text, "")
-            if len(self._goal.encode()) < _GOAL_BYTES:
-                self._goal = f"{self._goal}\n{text}".strip()
-        else:
-            self._conclusion = text
-            self._recent[-1] = Exchange(self._turn, self._recent[-1].intent, text)
-        if _decides(text):
-            self._deciding[by].append((self._turn, text))
-
-    def _decisions(self) -> list[Decision]:
-        """Keep the latest of each speaker, so that a wordy assistant cannot crowd out the user's rules."""
-        kept: list[Decision] = []
-        for by, texts in self._deciding.items():
-            found = {
-                sentence: Decision(turn, by, sentence)
-                for turn, text in texts
-                for sentence in _sentences(text)
-                if _decides(sentence) and not _asks(sentence)
-            }
-            kept += sorted(found.values(), key=lambda decision: decision.turn)[-_MAX_DECISIONS // 2 :]
-        return sorted(kept, key=lambda decision: decision.turn)
-
-    def tell(self, cwd: str | None, damaged: int) -> Story:
-        work = self._work
-        last_words = self._recent[-1].conclusion if self._recent else ""
-        questions = [*filter(_asks, _sentences(last_words)), *map(brief, work.unanswered_questions())]
-        written, read = _relative(work.written, cwd), _relative(work.read, cwd)
-        todos = [(brief(text), status.lower()) for text, status in work.todos if text]
-        return Story(
-            cwd=cwd and brief(cwd, _MESSAGE_CHARS),
-            title=brief(self._title),
-            goal=brief(self._goal, _MESSAGE_CHARS),
-            summary=abridge(redact(self._summary), _SUMMARY_CHARS),
-            turns=self._turn,
-            ended=self._ended and brief(self._ended),
-            last_event_at=iso_time(self._time_ms) if self._time_ms else None,
-            last_intent=brief(self._intent, _MESSAGE_CHARS),
-            last_conclusion=brief(self._conclusion, _MESSAGE_CHARS),
-            recent=[
-                Exchange(item.turn, brief(item.intent), brief(item.conclusion, _SENTENCE_CHARS))
-                for item in self._recent
-            ],
-            decisions=self._decisions(),
-            questions=questions[-_RECENT_TURNS:],
-            open_todos=[text for text, status in todos if status not in _CLOSED_TODOS][:_MAX_TODOS],
-            done_todos=[text for text, status in todos if status in _DONE_TODOS][-_MAX_TODOS:],
-            files_written=[brief(path) for path in written[-_MAX_FILES:]],
-            files_written_total=len(written),
-            files_read=[brief(path) for path in read[-_MAX_FILES:]],
-            files_read_total=len(read),
-            commands=work.commands(_MAX_COMMANDS),
-            damaged=damaged,
-        )
-
-
-def _decides(text: str) -> bool:
-    return bool(_DECIDING.search(text.lower().replace("’", "'")))
-
-
-def _asks(sentence: str) -> bool:
-    return sentence.endswith(("?", "？"))
-
-
-def _sentences(text: str) -> list[str]:
-    """Split prose, having redacted it whole: a secret may span lines."""
-    parts = _SENTENCE_END.split(_CODE.sub("\n", redact(text)))
-    return [
-        abridge(words, _SENTENCE_CHARS) for part in parts if (words := " ".join(part.split()).strip("-* "))
-    ]
-
-
-def _relative(paths: Iterable[str], cwd: str | None) -> list[str]:
-    """Spell paths from the working directory, by text alone: the log may come from another system."""
-    root = (cwd or "").rstrip("/\\")
-    inside = (f"{root}/", f"{root}\\") if root else ()
-    return list(dict.fromkeys(path[len(root) + 1 :] if path.startswith(inside) else path for path in paths))
+def _command(text: str, run: Run) -> Command:
+    return Command(
+        text, run.outcome, run.exit_code, run.failures, brief(run.error), effects(text).purpose == "destroy"
+    )

@@ -96,7 +96,6 @@ def test_the_sheet_is_useful_from_the_session_alone(book, tmp_path):
     expected = {
         "2": ["Turn 3 was still open", "machine-made", "Build a tide table", "Last request: Now test it."],
         "3": [
-            "user: Never touch the raw data.\n",
             "assistant: We'll use UTC.\n",
             "Write the table",
             "`ruff check`",
@@ -104,7 +103,7 @@ def test_the_sheet_is_useful_from_the_session_alone(book, tmp_path):
         "4": ["Leap years", "`pytest` failed: FAILED test_leap", "`make` failed", "`sleep 99` has no result"],
         "5": ["1. Read where", "2. Finish the last request: Now test it.", "3. Leap years", "`pytest`"],
         "6": ["- Should I drop 1900?"],
-        "7": [str(book.path), "authorises nothing"],
+        "7": ["Turn 2: Never touch the raw data.\n", str(book.path), "authorises nothing"],
     }
     assert [(n, text) for n, texts in expected.items() for text in texts if text not in parts[n]] == []
     assert "ruff" not in parts["4"]

@@ -238,12 +238,17 @@ def read_header(path: str, folder_name: str) -> Header | None:
     return Header(session_id(folder_name)) if is_damaged or reader.lost_lines or reader.corrupt_end else None
 
 
+def exit_code(result: str) -> int | None:
+    """Read the exit code with which a shell's result ends, if it does."""
+    ending = result[-120:]
+    return int(match[1]) if "]" in ending and (match := _EXIT_CODE.search(ending)) else None
+
+
 def _result(row: Row, call_id: str) -> history.Result:
     message, path = row.message, row.data.meta.path
     text = message.text
-    ending = text[-120:]
-    code = int(match[1]) if "]" in ending and (match := _EXIT_CODE.search(ending)) else None
-    failed = message.failed or code or (text.endswith("]") and _CUT_SHORT.search(ending))
+    code = exit_code(text)
+    failed = message.failed or code or (text.endswith("]") and _CUT_SHORT.search(text[-120:]))
     files = (path,) if path else ()
     return history.Result(
         row.seq,

@@ -134,6 +134,20 @@ CREATE TABLE turns (
     PRIMARY KEY (session, turn)
 ) WITHOUT ROWID;
 
+-- What reminders look up across sessions: see work/notes.py.
+CREATE TABLE notes (
+    session INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    place INTEGER NOT NULL,                 -- order among the notes on one row
+    turn INTEGER NOT NULL,
+    time_ms INTEGER NOT NULL,
+    kind TEXT NOT NULL,                     -- rule, error, goal or todos
+    subject TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX notes_by_session ON notes (session, kind, time_ms);
+CREATE INDEX notes_by_subject ON notes (kind, subject, time_ms);
+
 -- The leaves of the arc tree, numbered from 1.
 CREATE TABLE arcs (
     session INTEGER NOT NULL,

@@ -1,0 +1,183 @@
+"""Tell the model what it needs from memory, unasked: the hooks note what is due, and a thread looks it up."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from functools import partial
+
+from attrs import Factory, define
+
+from akasha_hookspecs import (
+    CompactionEnd,
+    ReminderRequest,
+    SessionEvent,
+    SessionStart,
+    ToolCall,
+    ToolResult,
+    TurnStart,
+    UserMessage,
+    hookimpl,
+)
+from akasha_session._background import after_fork
+from akasha_session._recent import Recent, SessionKey
+from akasha_session.errors import StoreError
+from akasha_session.memory import Memory
+from akasha_session.settings import Settings
+from akasha_session.signals import Signals
+from akasha_session.sources.dsh.events import exit_code
+from akasha_session.work.reminding import Listener, Reminder, Trigger
+
+#: After a compaction the host waits this many times as long.
+_COMPACTION_PATIENCE = 10
+# Waking up takes a little of the time that the host has promised.
+_SHARE_OF_THE_WAIT = 0.85
+_MAX_LOOKUPS = 8
+_OPEN_CALLS = 32
+_CALL_CHARS = 4000
+_TEXT_CHARS = 20_000
+
+_Lookup = Callable[[Listener], Reminder | None]
+
+
+@define
+class _Session:
+    listener: Listener | None = None
+    start: SessionStart | None = None
+    turn: int = 0
+    prompt: str = ""
+    calls: dict[str, ToolCall] = Factory(dict)
+    is_new_here: bool = True
+    due: dict[Trigger, _Lookup] = Factory(dict)
+    #: Look-ups that have been started, and whose answers the host has not had.
+    awaited: dict[Trigger, "Future[Reminder | None]"] = Factory(dict)
+
+
+class Reminders:
+    def __init__(self, settings: Settings, signals: Signals, memory: Memory) -> None:
+        self._settings, self._signals, self._memory = settings, signals, memory
+        # An app that names no scope may have many users. Whoever names a home of sessions is its one user.
+        self._shares_by_default = not settings.journal or bool(settings.dsh_home or settings.linked)
+        self._reset()
+        after_fork(self._reset)
+
+    @hookimpl
+    def akasha_session_start(self, event: SessionStart) -> None:
+        self._session(event).start = event
+
+    @hookimpl
+    def akasha_turn_start(self, event: TurnStart) -> None:
+        self._session(event).turn = event.turn
+
+    @hookimpl
+    def akasha_user_message(self, event: UserMessage) -> None:
+        session = self._session(event)
+        session.prompt = event.text[:_TEXT_CHARS]
+        for stale in ("prompt", "failure"):
+            session.due.pop(stale, None)
+            session.awaited.pop(stale, None)
+        if self._settings.remind_on_prompt:
+            session.due["prompt"] = partial(Listener.on_prompt, prompt=session.prompt)
+
+    @hookimpl
+    def akasha_tool_call(self, event: ToolCall) -> None:
+        if self._settings.remind_on_failure and len(event.arguments) <= _CALL_CHARS:
+            calls = self._session(event).calls
+            calls[event.call_id] = event
+            if len(calls) > _OPEN_CALLS:
+                calls.pop(next(iter(calls)), None)
+
+    @hookimpl
+    def akasha_tool_result(self, event: ToolResult) -> None:
+        session = self._session(event)
+        if (call := session.calls.pop(event.call_id, None)) and (event.is_error or exit_code(event.text)):
+            session.due["failure"] = partial(Listener.on_failure, call=call, output=event.text)
+
+    @hookimpl
+    def akasha_compaction_end(self, event: CompactionEnd) -> None:
+        if not event.error:
+            session = self._session(event)
+            session.is_new_here = False
+            session.awaited.clear()
+            if session.listener:
+                session.listener.told = ""
+            if self._settings.remind_after_compaction:
+                session.due["compaction"] = partial(Listener.after_compaction, summary=event.summary)
+
+    @hookimpl
+    def akasha_reminder(self, event: ReminderRequest) -> str | None:
+        session = self._session(event)
+        if session.is_new_here and self._settings.remind_new_session:
+            others = [
+                (key[1], other.start.cwd if other.start else None)
+                for key, other in list(self._sessions.items())
+                if key[0] == event.scope and other.turn and other is not session
+            ]
+            session.due["new-session"] = partial(Listener.at_the_start, prompt=session.prompt, others=others)
+        session.is_new_here = False
+        if session.due and all(future.done() for future in session.awaited.values()):
+            is_patient = "compaction" in session.due
+            if started := self._look_up(event, session):
+                seconds = self._settings.reminder_wait_seconds * (_COMPACTION_PATIENCE if is_patient else 1)
+                wait(started.values(), seconds * _SHARE_OF_THE_WAIT)
+                for trigger in (trigger for trigger, future in started.items() if not future.done()):
+                    self._signals.emit("reminder-late", event.session, event.scope, trigger=trigger)
+        return self._deliver(event, session) if session.awaited else None
+
+    def _reset(self) -> None:
+        """Start empty, as a forked child must: its parent's threads are not here."""
+        self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
+        self._threads = threading.Semaphore(_MAX_LOOKUPS)
+
+    def _session(self, event: SessionEvent) -> _Session:
+        return self._sessions.use((event.scope, event.session))
+
+    def _look_up(self, event: SessionEvent, session: _Session) -> dict[Trigger, "Future[Reminder | None]"]:
+        """Start what is due, unless so many look-ups hang that another would only add to them."""
+        if not self._threads.acquire(blocking=False):
+            return {}
+        listener = session.listener = session.listener or self._listener(event, session.start)
+        due, session.due = session.due, {}
+        # What says most goes first, so that the others need not repeat it.
+        order = sorted(due, key=lambda trigger: trigger in ("prompt", "failure"))
+        started: dict[Trigger, Future[Reminder | None]] = {trigger: Future() for trigger in order}
+        session.awaited |= started
+
+        def run() -> None:
+            for trigger, future in started.items():
+                reminder = None
+                try:
+                    with suppress(StoreError):  # indexing reports that
+                        reminder = due[trigger](listener)
+                except Exception as error:
+                    self._signals.report_failure("Reminders", error, event.session, event.scope)
+                future.set_result(reminder)
+            self._threads.release()
+
+        threading.Thread(target=run, name="akasha-reminder", daemon=True).start()
+        return started
+
+    def _listener(self, event: SessionEvent, start: SessionStart | None) -> Listener:
+        memory = self._memory.scoped(event.scope or self._memory.shared_scope)
+        memory._mends = False  # rebuilding an index is the worker's job
+        is_alone = event.scope.startswith("~session:") or not (event.scope or self._shares_by_default)
+        language = None if self._settings.language == "en" else self._settings.language
+        return Listener(memory, event.session, start, language, alone=is_alone)
+
+    def _deliver(self, event: SessionEvent, session: _Session) -> str:
+        """Hand over the answers that have come. One that is late goes with the next request."""
+        texts = []
+        for trigger, future in list(session.awaited.items()):
+            if not future.done() or session.awaited.pop(trigger, None) is None:  # another run took it
+                continue
+            if reminder := future.result():
+                texts.append(reminder.text)
+                self._signals.emit(
+                    "reminder",
+                    event.session,
+                    event.scope,
+                    turn=session.turn,
+                    trigger=trigger,
+                    **reminder._asdict(),
+                )
+        return "\n\n".join(texts)
