@@ -262,7 +262,7 @@ class Memory:
     ) -> "list[FileChange]":
         """List the changes to a file, by tools and by commands, newest first. The end of its path will do."""
         require_counts(1, limit=limit)
-        return self.past().file_history(str(path).strip(), project, limit)
+        return self.past().file_history(str(path).strip(), SessionFilter(self.scope, project=project), limit)
 
     def past(self) -> "Past":
         """Give the look-ups that reminders are made of."""

@@ -36,6 +36,7 @@ _OF_ANYTHING = re.compile(
 _OF_THE_CODE = re.compile(
     r"assert|(?:syntax|indentation|tab|name)error|^failed |^error: test|\b\d+ (?:failed|errors?)\b"
 )
+_LACKS = re.compile(r"""(?:module named|find \w+) ['"]?([\w@/-]+)|([\w-]+): (?:command )?not found""")
 _SPEAKER = re.compile(r"^(?:e +)?(?:(?:\S*(?:error|exception|sh|python[\d.]*|fatal)|line \d+|\d+): +)+")
 _VARIABLE = re.compile(r"(?:[a-z]:)?[\w.~-]*[/\\](?=[\w.])|\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|\b\d+\b|\W")
 
@@ -94,9 +95,7 @@ def note_failure(failures: list[Failure], command: str, line: str) -> None:
     lowered = line.lower()
     if not line or _OF_THE_CODE.search(lowered) or effects(command).purpose in ("look", "edit"):
         return
-    lacks = re.search(
-        r"""(?:named|module|package) ['"]?([\w@/-]+)|([\w-]+): (?:command )?not found""", lowered
-    )
+    lacks = _LACKS.search(lowered)
     new = Failure(
         signature(line),
         command,

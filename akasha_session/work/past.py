@@ -18,9 +18,11 @@ from akasha_session.index.calls import has_recall, without_recall_in
 from akasha_session.index.cursor import Cursor
 from akasha_session.models import Segment, Session
 from akasha_session.projects import locate
+from akasha_session.search.query import phrase
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.log_end import read_end
 from akasha_session.store.reader import END, Note, Reader, SessionFilter
+from akasha_session.store.words import TextFilter, text_of
 from akasha_session.work import notes
 from akasha_session.work.fixes import error_lines, signature
 from akasha_session.work.prose import only_steers, request_gist
@@ -38,7 +40,6 @@ _RULES = 300
 _OCCURRENCES = 30
 _STEPS_AFTER_ERROR = 24
 _STEPS_AFTER_SCRIPT = 3
-_MENTIONS = 1000
 _TOLD_BYTES = 1 << 19
 _KINDS = ("intent", "conclusion", "action", "summary")
 _COMMAND = re.compile(r"\n(?:command|cmd): (.*?)(?:\n(?!command: )\w+: [^\n]*)*\Z", re.S)
@@ -131,26 +132,25 @@ class Past:
         best = {fix.command: fix for fix in reversed(found)}
         return sorted(best.values(), key=lambda fix: (-counts[_program(fix.command)], -fix.time_ms))[:limit]
 
-    def file_history(self, path: str, project: str | None, limit: int) -> list[FileChange]:
+    def file_history(self, path: str, which: SessionFilter, limit: int) -> list[FileChange]:
         """List the changes to each file whose path ends as given, newest first."""
-        if not (name := file_name(path)):
+        if not (name := phrase(file_name(path))):
             raise InvalidInput(f"{path!r} names no file")
-        query = '"{}"'.format(name.replace('"', " "))
-        hits = self._memory.search(
-            query, kind="action", project=project, subagents=True, limit=_MENTIONS
-        ).hits
-        places = sorted({(hit.time_ms, hit.scope, hit.session, hit.seq) for hit in hits}, reverse=True)
+        actions = TextFilter(which, ("action",))
 
         def run(index: Reader) -> list[FileChange]:
-            changes: dict[tuple[str, int], FileChange] = {}
-            for _, scope, session, seq in places:
-                for found in index.sessions(SessionFilter(scope, session)):
-                    changes |= {(session, change.seq): change for change in _changes(index, found, seq, path)}
+            mentions = index.words.places([*map(text_of, index.words.holders([name], actions))], actions)
+            changes: dict[tuple[int, int], FileChange] = {}
+            for place in sorted(mentions.values(), key=lambda place: (place.time_ms, place.ordinal))[::-1]:
+                [session] = index.sessions(SessionFilter(key=place.session))
+                changes |= {
+                    (session.key, item.seq): item for item in _changes(index, session, place.ordinal, path)
+                }
                 if len(changes) >= limit:
                     break
-            return sorted(changes.values(), key=lambda change: (change.time_ms, change.seq), reverse=True)
+            return sorted(changes.values(), key=lambda item: (item.time_ms, item.seq), reverse=True)[:limit]
 
-        return self._memory._read(run)[:limit]
+        return self._memory._read(run)
 
     def cwd(self, session: str) -> str | None:
         """Tell in which folder a session began."""
@@ -262,9 +262,8 @@ def _replayed(segments: Iterable[Segment], *, subagent: bool = False) -> Iterato
             yield history.Task(*place, text, turn=turn)
 
 
-def _actions_from(index: Reader, session: Session, seq: int, count: int) -> list[Segment]:
-    start = index.ordinal_at(session.key, seq, reasoning=False)
-    return list(index.segments(session.key, range(start, END), ["action"], limit=count))
+def _actions_from(index: Reader, session: Session, ordinal: int, count: int) -> Iterator[Segment]:
+    return index.segments(session.key, range(ordinal, END), ["action"], limit=count)
 
 
 def _fixes(index: Reader, which: SessionFilter, error: str, enough: int) -> list[Fix]:
@@ -274,8 +273,8 @@ def _fixes(index: Reader, which: SessionFilter, error: str, enough: int) -> list
         index.notes(which, notes.ERROR, error, _OCCURRENCES), lambda note: note.key
     ):
         [session], state = index.sessions(SessionFilter(key=key)), WorkState()
-        actions = _actions_from(index, session, next(occurrences).seq, _STEPS_AFTER_ERROR)
-        for action in actions:
+        start = index.ordinal_at(key, next(occurrences).seq, reasoning=False)
+        for action in _actions_from(index, session, start, _STEPS_AFTER_ERROR):
             for event in _replayed([action]):
                 state.take(event)
             if fixed := next((fixed for fixed in state.fixed if fixed.signature == error), None):
@@ -292,10 +291,10 @@ def _program(command: str) -> str:
     return file_name("".join(effects(command).words[:1]))
 
 
-def _changes(index: Reader, session: Session, seq: int, path: str) -> Iterator[FileChange]:
-    """Yield the changes to a file by the action at a seq, or by a script that this action wrote."""
+def _changes(index: Reader, session: Session, ordinal: int, path: str) -> Iterator[FileChange]:
+    """Yield the changes to a file by the action at an ordinal, or by a script that this action wrote."""
     state = WorkState(cwd=session.cwd or "")
-    for action in _actions_from(index, session, seq, _STEPS_AFTER_SCRIPT):
+    for action in _actions_from(index, session, ordinal, _STEPS_AFTER_SCRIPT):
         for event in _replayed([action]):
             state.take(event)
         for changed, use in state.files.items():

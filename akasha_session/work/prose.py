@@ -152,7 +152,9 @@ def _line_at(text: str, at: int) -> tuple[int, int]:
 def _is_prose(sentence: str) -> bool:
     """Tell words from a heading, or from a line of a pasted log."""
     letters = sum(map(str.isalpha, sentence))
-    is_long_enough = len(sentence.split()) > 3 or not sentence.isascii()
+    is_long_enough = (
+        len(sentence.split()) > 3 - 2 * sentence.endswith((".", "!", "?")) or not sentence.isascii()
+    )
     return is_long_enough and letters > 0.6 * len(sentence) and not sentence.endswith("**")
 
 

@@ -14,8 +14,8 @@ _STATES_A_GOAL = re.compile(
     r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
 )
 _SETS_A_TASK = re.compile(
-    r"(?:^|[.!:] |\b(?:please|you|to|let's|help me) )(?:add|build|create|debug|design|fix|implement"
-    r"|investigate|make|migrate|move|port|refactor|remove|rename|replace|rewrite|set up|update|upgrade|write)\b"
+    r"(?:^|[.!:] |\b(?:please|you|to|let's|help me) )(?:set up|add|build|create|debug|design|fix|implement"
+    r"|investigate|make|migrate|move|port|refactor|remove|rename|replace|rewrite|update|upgrade|write)\b"
     r"|帮我|实现|修复|添加|增加|迁移|重构|优化|排查|开发|写一?个|做一?个|把"
 )
 _DONE_TODOS = ("completed", "done")

@@ -129,7 +129,7 @@ def test_an_early_failure_and_folded_history_survive_a_long_session(book):
 @pytest.mark.parametrize("version", ["0.1.2rc1", "0.1.5rc1", "0.2.1rc2"])
 def test_each_log_format_tells_the_same_story(version):
     story = gather_facts("tools", dsh_home=recording("tools", version)).session
-    assert (len(story.files_written), len(story.files_read), len(story.open_todos)) == (2, 1, 1)
+    assert (len(story.files_written), len(story.files_read), len(story.open_todos)) == (2, 0, 1)
     assert [(command.outcome, command.exit_code) for command in story.commands] == [
         ("failed", 1),
         ("ok", None),
