@@ -17,7 +17,7 @@ def scripted(messages, info):
     for part in messages[-1].parts:
         if isinstance(part, ToolReturnPart):
             return ModelResponse([TextPart(part.content)])
-        if part.part_kind == "user-prompt" and part.content.endswith("?"):
+        if part.part_kind == "user-prompt" and "?" in part.content:
             return ModelResponse([ToolCallPart("akasha_search", {"query": part.content})])
     return ModelResponse([TextPart("Noted.")])
 

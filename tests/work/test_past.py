@@ -4,7 +4,6 @@ import pytest
 
 from akasha_session import Memory
 from akasha_session.errors import InvalidInput, NotFound
-from akasha_session.work import past
 from support.logbook import START_MS, Logbook
 
 
@@ -102,12 +101,17 @@ def test_any_budget_is_kept_with_whole_items(memory, session):
 def test_rules_todos_and_the_request_outlast_any_amount_of_work(memory, session):
     log = a_days_work(session)
     log.start_turn()
-    for number in range(past.SEGMENTS):
+    for number in range(30):
         log.tool("bash", {"command": f"ls {number}"}, "ok")
     log.end_turn()
     memory.index()
-    for part in ("Port the tide tables", "- Never touch raw/.", "- Leap years"):
-        assert part in memory.briefing("s1")
+    state = memory.past().work("s1", segments=10).state
+    assert len(state.commands) == 10
+    assert state.requests[-1].text.startswith("Port the tide tables")
+    assert ([rule.text for rule in state.rules], state.todos) == (
+        ["Never touch raw/."],
+        [("Leap years", "pending")],
+    )
 
 
 def test_fixes_are_found_by_the_error_whatever_its_paths_and_ranked_by_use(memory, session):
