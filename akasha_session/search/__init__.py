@@ -23,7 +23,8 @@ Similar = Callable[[TextFilter, Collection[int]], Mapping[int, float]]
 _OUTCOMES = ("ok", "failed", "pending")
 _MOST_COUNTED = 20  # matches in reasoning
 _MOST_SUGGESTED = 3
-_CLEAR_EVIDENCE = 1.9
+_CLEAR_EVIDENCE = 0.73
+_SMALL_INDEX = 20  # texts
 _RUNNER_UP = 0.7  # of that, beside a hit that is clear
 
 
@@ -106,7 +107,7 @@ def suggest(reader: Reader, prompt: str, limits: Limits) -> SearchResult:
     if len(matches.weights) < 2 or not (pool := next(matches.pools(), [])):
         return SearchResult(query=prompt, hits=[])
     prompt_weight = sum(map(matches.weight, query.words.values()))
-    bar = _CLEAR_EVIDENCE * math.sqrt(prompt_weight * math.log(matches.total + 1))
+    bar = _CLEAR_EVIDENCE * math.sqrt(prompt_weight) * math.log(matches.total + _SMALL_INDEX)
     by_turn: dict[tuple[int, int], Ranked] = {}
     for ranked in rank(matches, pool):
         if ranked.score < bar * (_RUNNER_UP if by_turn else 1) or len(by_turn) == _MOST_SUGGESTED:

@@ -71,7 +71,7 @@ class Matches:
         self.weights = {term: self.weight(term) for term in rarest}
         file_name = phrase(_components(limits.file)[-1]) if limits.file else None
         self._required = [*query.required, file_name] if file_name else query.required
-        typed = len(query.literal.split(maxsplit=10))
+        typed = 1 if quick else len(query.literal.split(maxsplit=10))
         self._size = _LARGEST_POOL if self.total <= _FEW else min(_POOL_A_WORD * typed, _LARGEST_POOL)
         self._uses: dict[Term, dict[int, int]] = {}
         self._looked_at: set[int] = set()
