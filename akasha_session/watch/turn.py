@@ -106,6 +106,7 @@ class TurnWatch:
         """End the turn, and give the first loop of each stream that had one."""
         hits, detectors = self._hits, self._detectors
         self._hits, self._detectors, self._open_calls = {}, {}, {}
+        self._hears_replies = False
         for stream, detector in detectors.items():
             if hit := detector.finish():
                 hits[stream] = hit
