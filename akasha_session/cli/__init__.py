@@ -8,6 +8,7 @@ import click
 
 #: Each command, and the module that defines it under the same name.
 COMMANDS = {
+    "bundle": "installing",
     "check": "history",
     "demo": "demo",
     "density": "watching",

@@ -61,6 +61,17 @@ def uninstall(options: Options, host: str, dry_run: bool) -> None:
 
 
 @command
+@click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Choose a setting.")
+def bundle(options: Options, assignments: tuple[str, ...]) -> None:
+    """Write a folder for `dsh plugin add`, and print its path."""
+    folder = wiring.bundle(options.data_dir, settings=dict(map(_setting, assignments)))
+    if options.json:
+        print_json({"ok": True, "folder": folder})
+    else:
+        click.echo(folder)
+
+
+@command
 def doctor(options: Options) -> None:
     """Say what is wired, what is indexed and what last went wrong, and how to mend it."""
     findings = examine(options.home, options.data_dir)

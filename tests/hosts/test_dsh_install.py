@@ -166,6 +166,8 @@ def test_a_dry_run_changes_nothing(run, tmp_path):
     [
         (b"- id: web\n  disabled: [true\n", "not valid YAML on line 3"),
         (b"id: web\n", "a list of patch rows"),
+        (b"-", "line 1 is no patch row"),
+        (b"- id: web\n- \n", "line 2 is no patch row"),
         (b"- id: a\n---\n- id: b\n", "not valid YAML on line 2"),
         ("- id: web\n".encode("utf-16"), "save it as UTF-8"),
         (b"- insert:\n  - {id: akasha, name: other}\n", "line 2 gives the id 'akasha' to another plugin"),
@@ -267,3 +269,30 @@ def test_doctor_reports_a_data_directory_that_cannot_be_made(run, data_dir):
     data_dir.write_text("a file")
     assert "nothing is indexed yet" in run("install", "dsh")
     assert findings(run, 1)["index"]["status"] == "problem"
+
+
+@pytest.mark.parametrize("where", ["", "profiles/web"])
+@pytest.mark.parametrize(
+    ("root", "status", "named"),
+    [
+        ("/srv/日志", "problem", "日志"),
+        ("!!js dshHomePath('logs')", "problem", "logs"),
+        ("!!js process.env.LOGS", "note", "process.env.LOGS"),
+        ("!!js dshHomePath('sessions')", None, ""),
+        ("", None, ""),
+    ],
+)
+def test_doctor_notices_that_dsh_logs_to_another_folder(run, home, where, root, status, named):
+    (home / where).mkdir(parents=True, exist_ok=True)
+    (home / where / "package.json").write_text("{}")
+    row = f"- id: session-persistence-jsonl\r\n  config:\r\n    root: {root}\r\n"
+    (home / where / "cordis.patch.yml").write_bytes(row.encode("utf-8-sig"))
+    run("install", "dsh")
+    found = findings(run, int(status == "problem")).get("logs", {})
+    assert found.get("status") == status and named in found.get("detail", "")
+
+
+def test_a_bundle_keeps_its_folder_and_its_settings(run):
+    folder = run("bundle", "--set", "on_loop=recover")
+    assert run("bundle", "--set", "language=zh") == folder
+    assert saved_settings(Path(folder.strip())) == {"on_loop": "recover", "language": "zh"}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,18 +13,20 @@ from uuid import uuid4
 import pytest
 from attrs import frozen
 
+import akasha_session
 from akasha_session import Memory
 from akasha_session.hosts.doctor import examine
-from akasha_session.hosts.dsh import install, patch_file
+from akasha_session.hosts.dsh import bundle, install, patch_file
 from akasha_session.observation_log import read_observations
 from akasha_session.tools import TOOLS
 from support.logbook import Logbook
 from support.processes import eventually, needs_dsh, posix_only
-from support.real_dsh import ScriptedModel, Step, offline_dsh
+from support.real_dsh import ScriptedModel, Step, dsh_command, headless_dsh, offline_dsh
 
 LOOP = "Let me check the configuration file again to be sure. " * 150
 BOLD = " ".join(f"Point {n} is **item {n * 7919}** of **list {n * n}**." for n in range(70))
 SEARCH = Step(tool="mcp__akasha__search", arguments={"query": "which time zone for timestamps"})
+MISSING = Step(tool="read", arguments={"file_path": "gone.txt"})
 pytestmark = needs_dsh
 
 
@@ -95,6 +98,13 @@ def cancelling(tmp_path_factory):
     folder = tmp_path_factory.mktemp("patched")
     installed(folder)
     with running(folder, patches=[patch_file(folder / "data", on_loop="cancel", language="zh")]) as live:
+        yield answering(live)
+
+
+@pytest.fixture(scope="module")
+def recovering(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recovering")
+    with running(folder, patches=[patch_file(folder / "data", on_loop="recover")]) as live:
         yield answering(live)
 
 
@@ -180,6 +190,105 @@ def test_the_next_bar_tells_of_a_cancelled_loop(cancelling):
     in_a_new_session(is_told)
 
 
+@pytest.mark.parametrize(
+    "looping",
+    [
+        Step(LOOP * 10, pause=0.004),
+        Step(LOOP[:900], piece=900),
+        Step(reasoning=LOOP * 10, pause=0.004),
+        Step(tool="write", arguments={"file_path": "a.txt", "content": LOOP * 10}, piece=64, pause=0.004),
+    ],
+    ids=["streamed", "all at once", "reasoning", "arguments"],
+)
+def test_a_looping_reply_is_kept_out_of_the_history_and_asked_for_again(recovering, looping):
+    session = uuid4().hex
+    result = recovering.turn(session, looping, "The port is 8080.")
+    assert (result.finish_reason, result.final_response) == ("completed", "The port is 8080.")
+    assert "began to repeat itself" in recovering.request.text
+    recovering.turn(session)
+    assert "configuration file" not in json.dumps(recovering.request.body["messages"])
+    assert recovering.request.text.count("began to repeat itself") == 1
+    with Memory(recovering.data_dir, recovering.home) as memory:
+        eventually(
+            lambda: memory.index() and memory.find(session) and memory.search("8080", session=session).hits
+        )
+        assert not memory.search("discarded configuration", session=session).hits
+        assert memory.check(session).ok
+
+
+def test_the_turn_stops_when_both_retries_loop(recovering):
+    result = recovering.turn("hopeless", *[Step(LOOP * 10, pause=0.004)] * 3)
+    assert result.finish_reason == "aborted" and "after two tries" in json.dumps(result.events)
+    assert recovering.turn("hopeless", "Fine.").final_response == "Fine."
+
+
+def test_a_repeated_call_is_explained_then_refused_and_the_turn_goes_on(recovering):
+    before = len(recovering.model.requests)
+    result = recovering.turn("stuck", *[MISSING] * 6, "The file is missing.")
+    *_, fifth, sixth, last = (request.text for request in recovering.model.requests[before:])
+    assert "no progress" not in fifth and "gone.txt" in sixth.partition("no progress")[2]
+    assert "was not run" not in sixth and "was not run" in last
+    assert last.count("no progress") == 1 and result.final_response == "The file is missing."
+
+
+def test_the_turn_stops_when_a_refused_call_is_made_again(recovering):
+    result = recovering.turn("obstinate", *[MISSING] * 7)
+    assert result.finish_reason == "aborted" and "kept repeating its tool calls" in json.dumps(result.events)
+
+
+def test_in_ptc_mode_the_bar_names_a_call_that_works_and_an_inner_call_can_be_refused(tmp_path):
+    def program(code):
+        return Step(tool="run_code", arguments={"code": code, "description": "Look"})
+
+    (tmp_path / "ptc.yml").write_text("- {id: tools, config: {mode: ptc}}")
+    Logbook(tmp_path / "home", cwd="/project").exchange("Which zone?", "We store timestamps in UTC.")
+    with running(
+        tmp_path, patches=[tmp_path / "ptc.yml", patch_file(tmp_path / "data", on_loop="recover")]
+    ) as live:
+        eventually(
+            lambda: (
+                live.turn("ptc")
+                and "search with tools.mcp__akasha__search() in run_code" in live.request.text
+            )
+        )
+        assert list(live.request.tools) == ["run_code"]
+        live.turn("ptc", program("console.log(await tools.mcp__akasha__search({query: 'timestamps'}))"))
+        if "sandbox-unavailable" in live.request.text:
+            pytest.skip("DSH runs code only in a sandbox, such as bubblewrap, which cannot see /tmp")
+        assert "timestamps in UTC" in live.request.text
+        reads = [program(f"await tools.read({{file_path: 'gone.txt'}}) // try {n}") for n in range(6)]
+        live.turn("ptc", *reads)
+        assert "was not run" in live.request.text
+
+
+@posix_only
+def test_a_headless_run_has_the_tools_however_slowly_python_starts(tmp_path):
+    slow = tmp_path / "slow-python"
+    slow.write_text(f'#!/bin/sh\nsleep 5\nexec "{sys.executable}" "$@"\n')
+    slow.chmod(0o700)
+    installed(tmp_path, python=str(slow))
+    with ScriptedModel() as model:
+        assert "Done." in headless_dsh(tmp_path / "home", model, "Hello.")
+    assert any(SEARCH.tool in request.tools for request in model.requests)
+
+
+@pytest.mark.skipif(not shutil.which("pnpm"), reason="`dsh plugin` needs pnpm")
+def test_dsh_plugin_add_installs_the_bundle(tmp_path):
+    home, folder = tmp_path / "home", bundle(tmp_path / "data", settings={"language": "zh"})
+    home.mkdir()
+    dsh_command(home, "plugin", "--profile", "sdk", "add", folder, "--offline")
+    with running(tmp_path) as live:
+        eventually(lambda: live.turn("bundled") and "用 mcp__akasha__search 检索" in live.request.text)
+        assert {finding.status for finding in examine(home, live.data_dir)} == {"ok"}
+    install(home, tmp_path / "data")
+    with running(tmp_path) as live:
+        eventually(lambda: live.turn("twice") and SEARCH.tool in live.request.tools)
+        assert len(live.observed("session-armed")) == 2
+        assert "only one" in live.doctor()["wiring"].detail
+    dsh_command(home, "plugin", "--profile", "sdk", "remove", "akasha-session")
+    assert live.doctor()["wiring"].status == "ok"
+
+
 @posix_only
 def test_a_late_cancellation_spares_the_next_turn(cancelling):
     pid = cancelling.sidecar_pid
@@ -218,6 +327,34 @@ def test_the_host_runs_on_after_the_package_is_removed(tmp_path, gone):
         assert live.turn("alone", "Hello.").final_response == "Hello."
         assert "akasha" not in live.request.text.replace(str(tmp_path), "")
         assert SEARCH.tool not in live.request.tools
+
+
+def test_an_install_made_by_the_first_release_needs_no_new_one(tmp_path):
+    folder, package = tmp_path / "home" / "akasha", Path(akasha_session.__file__).parent
+    folder.mkdir(parents=True)
+    (folder.parent / "cordis.patch.yml").write_text(
+        '- {"insert": [{"id": "akasha", "name": "./akasha/loader.mjs"}]}'
+    )
+    (folder / "loader.mjs").write_text("""
+        import { readFileSync } from "node:fs";
+        import { fileURLToPath } from "node:url";
+        export async function apply(ctx) {
+          const path = fileURLToPath(new URL("config.json", import.meta.url));
+          const config = JSON.parse(readFileSync(path));
+          await (await import(config.plugin)).start(ctx, config, path);
+        }
+    """)
+    config = {
+        "version": 1,
+        "python": sys.executable,
+        "plugin": (package / "hosts" / "dsh" / "js" / "plugin.mjs").as_uri(),
+        "data_dir": str(tmp_path / "data"),
+        "failure_file": str(tmp_path / "failure.json"),
+        "settings": {"on_loop": "cancel"},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    with running(tmp_path) as live:
+        assert answering(live).turn("old", Step(LOOP * 10, pause=0.004)).finish_reason == "aborted"
 
 
 def test_an_installed_plugins_text_stays_text_and_its_printing_harms_nothing(tmp_path):

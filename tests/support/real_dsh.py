@@ -7,6 +7,9 @@ with ScriptedModel() as model, offline_dsh(home, model) as dsh:
 """
 
 import json
+import os
+import subprocess
+import sysconfig
 import threading
 import time
 import uuid
@@ -34,6 +37,7 @@ class Step:
     arguments: dict = field(factory=dict)
     piece: int = 16
     pause: float = 0
+    input_tokens: int = 100
 
     def events(self):
         blocks = []
@@ -46,7 +50,7 @@ class Step:
         if self.tool:
             call = {"type": "tool_use", "id": f"call_{uuid.uuid4().hex}", "name": self.tool, "input": {}}
             blocks.append((call, "input_json_delta", "partial_json", json.dumps(self.arguments)))
-        usage = {"input_tokens": 100, "output_tokens": 10}
+        usage = {"input_tokens": self.input_tokens, "output_tokens": 10}
         opening = {"id": uuid.uuid4().hex, "type": "message", "role": "assistant", "content": []}
         yield {"type": "message_start", "message": opening | {"usage": usage}}
         for index, (block, kind, key, content) in enumerate(blocks):
@@ -97,6 +101,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.steps = deque()
+        self.summaries = 0
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def script(self, *steps):
@@ -113,8 +118,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        self.server.requests.append(Request(self.headers.get("x-deepseek-harness-session-id", ""), body))
-        step = self.server.steps.popleft() if self.server.steps else Step("Done.")
+        if "x-deepseek-harness-compact" in self.headers:
+            self.server.summaries += 1
+            step = Step("Some work was done.")
+        else:
+            self.server.requests.append(Request(self.headers.get("x-deepseek-harness-session-id", ""), body))
+            step = self.server.steps.popleft() if self.server.steps else Step("Done.")
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
@@ -138,14 +147,41 @@ def offline_dsh(home, model, *, patches=(), cwd=None, **options):
     cwd = Path(cwd or home.parent / "workspace")
     for folder in (home, cwd):
         folder.mkdir(parents=True, exist_ok=True)
-    switches = home.parent / f"{home.name}-offline.json"
-    switches.write_text(json.dumps([{"id": row, "disabled": True} for row in _ONLINE_ROWS.split()]))
     return DeepSeekHarness(
         dsh_home=str(home),
         cwd=str(cwd),
-        patches=tuple(map(str, (switches, *patches))),
+        patches=tuple(map(str, (_offline_patch(home), *patches))),
         base_url=model.url,
         api_key="unused",
         env={"DSH_TELEMETRY_DISABLED": "1"} | options.pop("env", {}),
         **{"shutdown_timeout_seconds": 10, "initialize_timeout_seconds": 120} | options,
     )
+
+
+def dsh_command(home, *arguments, **env):
+    """Run the `dsh` of this Python, and give what it prints."""
+    command = [Path(sysconfig.get_path("scripts"), "dsh"), *arguments]
+    env = os.environ | {"DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1"} | env
+    done = subprocess.run(
+        command,
+        env=env,
+        cwd=home.parent,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def headless_dsh(home, model, task, **env):
+    """Answer one task in the `headless` profile, which can reach only `model`."""
+    arguments = "headless", "--patch", _offline_patch(home), task
+    return dsh_command(home, *arguments, DEEPSEEK_BASE_URL=model.url, DEEPSEEK_API_KEY="unused", **env)
+
+
+def _offline_patch(home):
+    path = home.parent / f"{home.name}-offline.json"
+    path.write_text(json.dumps([{"id": row, "disabled": True} for row in _ONLINE_ROWS.split()]))
+    return path

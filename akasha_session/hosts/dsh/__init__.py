@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from akasha_session.hosts.dsh.wiring import install, patch_file, uninstall
+    from akasha_session.hosts.dsh.wiring import bundle, install, patch_file, uninstall
 
-__all__ = ["install", "patch_file", "uninstall"]
+__all__ = ["bundle", "install", "patch_file", "uninstall"]
 
 
 def __getattr__(name: str) -> object:

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 import yaml
-from yaml import MappingNode, Node, SequenceNode
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from akasha_session.errors import AkashaError
 
@@ -19,6 +19,11 @@ _ROW = json.dumps({"insert": [{"id": ROW_ID, "name": LOADER}]}).encode()
 # One character for each byte, so that the parser's positions are offsets. Unlike DSH, PyYAML refuses tabs.
 _AS_ASCII = bytes.maketrans(b"\t" + bytes(range(0x7F, 0x100)), b" " + b"x" * 0x81)
 _COMMA = re.compile(rb"\s*, ?")
+
+
+class Setting(NamedTuple):
+    text: str
+    is_script: bool
 
 
 class _Place(NamedTuple):
@@ -48,6 +53,20 @@ class PatchList:
         rows = [row for patch in self._patches for row in (*_inserted(patch), patch)]
         words = [_scalar(row, "disabled").lower() for row in rows if _scalar(row, "id") == ROW_ID]
         return [word for word in words if word][-1:] == ["true"]
+
+    def setting(self, row_id: str, name: str) -> Setting | None:
+        """Find the last value that the file gives to a setting of some row."""
+        configs = (_field(patch, "config") for patch in self._patches if _scalar(patch, "id") == row_id)
+        values = [
+            value for config in configs if config and isinstance(value := _field(config, name), ScalarNode)
+        ]
+        if not (values and values[-1].value):
+            return None
+        source = self._text[values[-1].start_mark.index : values[-1].end_mark.index]
+        # Composed once more, since `_parse` sees no character beyond ASCII.
+        node = yaml.compose(source.decode(errors="replace"), yaml.SafeLoader)
+        assert node
+        return Setting(node.value, node.tag.endswith(":js"))
 
     def with_row(self) -> bytes:
         rows, text = self._rows, self._text
@@ -133,6 +152,8 @@ def _parse(text: bytes) -> SequenceNode | None:
         return None
     if not isinstance(root, SequenceNode):
         raise AkashaError("DSH needs a list of patch rows there, each starting with '- '")
+    if odd := next((row for row in root.value if not isinstance(row, MappingNode)), None):
+        raise AkashaError(f"line {odd.start_mark.line + 1} is no patch row; complete it, or delete it")
     return root
 
 

@@ -20,7 +20,10 @@ from akasha_session.sources.decode import loads
 from akasha_session.tools import TOOLS, call_tool
 
 _TOOL_PREFIX = "mcp__akasha__"
-_TOOL_THREADS = 4
+_SEARCH = f"{_TOOL_PREFIX}search"
+# With none, the bar names the command.
+_SEARCH_BY_REACH = {"direct": _SEARCH, "code": f"tools.{_SEARCH}() in run_code", "none": None}
+_THREADS = 4
 
 
 class Sidecar:
@@ -28,8 +31,9 @@ class Sidecar:
         self._akasha = akasha
         self._output = output
         self._writing = threading.Lock()
-        # Tools run beside the events, so that a slow one never delays a bar.
-        self._tool_threads = ThreadPoolExecutor(_TOOL_THREADS, "akasha-tool")
+        # Tools and reminders run beside the events, so that a slow one never delays a bar.
+        self._tool_threads = ThreadPoolExecutor(_THREADS, "akasha-tool")
+        self._reminder_threads = ThreadPoolExecutor(_THREADS, "akasha-reminder")
 
     def serve(self, lines: Iterable[bytes]) -> None:
         """Handle messages in order until the host closes our input."""
@@ -37,8 +41,9 @@ class Sidecar:
             {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in TOOLS
         ]
-        self._send(type="ready", tools=tools)
-        with self._tool_threads:
+        waits = {"usual": 50, "afterCompaction": 500}
+        self._send(type="ready", tools=tools, searchTool=_SEARCH, reminderWaitMs=waits)
+        with self._tool_threads, self._reminder_threads:
             for line in lines:
                 try:
                     self._handle(loads(line))
@@ -48,11 +53,20 @@ class Sidecar:
     def _handle(self, message: Mapping[str, Any]) -> None:
         question, session = message.get("ask"), message.get("sessionId", "")
         if question == "bar":
-            self._send(type="answer", id=message["id"], text=self._akasha.prompt_context(session))
+            bar = self._akasha.prompt_context(session, search_tool=_SEARCH_BY_REACH[message["reach"]])
+            self._send(type="answer", id=message["id"], text=bar)
+        elif question == "reminder":
+            self._reminder_threads.submit(self._answer_reminder, message["id"], session)
         elif question == "tool":
             self._tool_threads.submit(self._answer_tool, message)
-        elif cancel := dispatch(self._akasha.hook, message):
-            self._send(type="cancel", sessionId=session, turn=message.get("turn"), reason=cancel.reason)
+        elif question:  # the host only wants to know that we have caught up
+            self._send(type="answer", id=message["id"], text="")
+        else:
+            for wish in dispatch(self._akasha.hook, message):
+                self._send(**wish, sessionId=session, turn=message.get("turn"))
+
+    def _answer_reminder(self, question: int, session: str) -> None:
+        self._send(type="answer", id=question, text=self._akasha.reminder(session))
 
     def _answer_tool(self, call: Mapping[str, Any]) -> None:
         name, session = call["name"].removeprefix(_TOOL_PREFIX), call.get("sessionId")
@@ -74,16 +88,15 @@ class Sidecar:
             self._output.flush()
 
 
-def main(config_path: str, *flags: str) -> None:
+def main(config_path: str) -> None:
     # Ctrl-C reaches the whole process group, and the host's last turn is still to be indexed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Keep the pipe for ourselves: what a plugin prints goes to stderr.
     output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     config = Config.read(Path(config_path))
-    search_tool = None if "--no-tools" in flags else f"{_TOOL_PREFIX}search"
+    settings = {"search_command": True, **config.settings}
     # The host's environment, which we inherit, names its home.
-    settings = {"search_tool": search_tool, "search_command": True, **config.settings}
     with Akasha(config.data_dir, dsh_home_path(), **settings) as akasha:
         Sidecar(akasha, output).serve(sys.stdin.buffer)
 

@@ -1,8 +1,8 @@
-"""Wire the plugin into a DSH home, or into a patch file for the SDK."""
+"""Wire the plugin into a DSH home, a bundle for one profile, or a patch file for the SDK."""
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,22 @@ from akasha_session.hosts.dsh.patch_list import LOADER, ROW_ID, PatchList
 from akasha_session.hosts.installation import Change, carry_out, content_of
 from akasha_session.paths import data_dir_path, dsh_home_path, env_path
 
-#: The folder, in the data directory, of the patch files made for the SDK.
+#: The folder, in the data directory, of the patch files made for the SDK, and of the bundle.
 SDK_PATCHES = "dsh"
+BUNDLE_NAME = "akasha-session"
+_BUNDLE_ROW_ID = f"{ROW_ID}-bundle"
+_MANIFEST = {
+    "name": BUNDLE_NAME,
+    "version": "1.0.0",  # of this wrapper, which an upgrade of the Python package leaves as it is
+    "description": "Memory, reminders and a loop watch",
+    "type": "module",
+    "dsh": {"bundle": {"patch": "./cordis.patch.yml"}},
+}
 # Takes the place of an installed row. With the same id twice, DSH 0.1.5 would not start.
-_SDK_ROWS = [{"id": ROW_ID, "disabled": True}, {"insert": [{"id": f"{ROW_ID}-sdk", "name": LOADER}]}]
+_SDK_ROWS = [
+    *({"id": row, "disabled": True} for row in (ROW_ID, _BUNDLE_ROW_ID)),
+    {"insert": [{"id": f"{ROW_ID}-sdk", "name": LOADER}]},
+]
 
 
 @frozen
@@ -44,6 +56,17 @@ class Layout:
         """The patch file as it was before our row, if there was one."""
         return self.loader.with_name("cordis.patch.original.yml")
 
+    @property
+    def profiles(self) -> list["Layout"]:
+        """The profiles of a home, each of which may have a patch file."""
+        return [Layout(path.parent) for path in sorted(self.folder.glob("profiles/*/package.json"))]
+
+    @property
+    def bundles(self) -> list["Layout"]:
+        """The bundle, in each profile of a home to which it has been added."""
+        users = (profile for profile in self.profiles if BUNDLE_NAME in _bundle_names(profile))
+        return [Layout(profile.folder / "node_modules" / BUNDLE_NAME) for profile in users]
+
     def read_patch(self) -> PatchList:
         try:
             return PatchList(content_of(self.patch) or b"")
@@ -67,6 +90,20 @@ def patch_file(data_dir: Path | str | None = None, **settings: Any) -> str:
     return str(layout.patch)
 
 
+def bundle(data_dir: Path | str | None = None, *, settings: Mapping[str, Any] | None = None) -> str:
+    """Give a folder for `dsh plugin add`, which adds the plugin to one profile.
+
+    Earlier settings stay unless given again; None resets a setting.
+    """
+    folder = data_dir_path(data_dir)
+    layout = Layout(folder / SDK_PATCHES / "bundle")
+    rows = [{"insert": [{"id": _BUNDLE_ROW_ID, "name": LOADER}]}]
+    own = {layout.patch: rows, layout.folder / "package.json": _MANIFEST}
+    plan = layout.plugin_files(_updated_config(layout, folder, settings or {}))
+    carry_out(plan | {path: json.dumps(content, indent=2).encode() for path, content in own.items()})
+    return str(layout.folder)
+
+
 def install(
     dsh_home: Path | str | None = None,
     data_dir: Path | str | None = None,
@@ -80,16 +117,7 @@ def install(
     """
     layout = Layout(dsh_home_path(dsh_home))
     patches = layout.read_patch()
-    try:
-        earlier = Config.read(layout.config).settings if layout.config.exists() else {}
-    except AkashaError as error:
-        raise AkashaError(f"{error}; mend that file, or delete it to start afresh") from error
-    merged = {**earlier, **(settings or {})}
-    config = Config.of_this_python(
-        data_dir_of(layout, data_dir),
-        {name: value for name, value in merged.items() if value is not None},
-    )
-    plan = layout.plugin_files(config)
+    plan = layout.plugin_files(_updated_config(layout, data_dir_of(layout, data_dir), settings or {}))
     if not patches.has_row:  # last, since a running host may load the row at once
         plan |= {layout.original: content_of(layout.patch), layout.patch: patches.with_row()}
     return carry_out(plan, dry_run=dry_run)
@@ -114,14 +142,35 @@ def uninstall(dsh_home: Path | str | None = None, *, dry_run: bool = False) -> l
 def data_dir_of(layout: Layout, given: Path | str | None) -> Path:
     """Resolve the data directory, with the installed one in place of the default."""
     if not (given or env_path("AKASHA_DIR")):
-        with suppress(AkashaError):
-            given = Config.read(layout.config).data_dir
+        given = next((config.data_dir for config in _installed(layout)), None)
     return data_dir_path(given)
 
 
 def installed_settings(dsh_home: Path, data_dir: Path) -> dict[str, Any] | None:
     """Give the settings of a home's install, if it has a sound one that uses this data directory."""
-    with suppress(AkashaError):
-        if (config := Config.read(Layout(dsh_home).config)).data_dir == str(data_dir):
-            return config.settings
-    return None
+    configs = _installed(Layout(dsh_home))
+    return next((config.settings for config in configs if config.data_dir == str(data_dir)), None)
+
+
+def _bundle_names(profile: Layout) -> list[str]:
+    try:
+        return list(json.loads((profile.folder / "package.json").read_bytes())["dsh"]["profile"]["bundles"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def _installed(home: Layout) -> Iterator[Config]:
+    for layout in home, *home.bundles:
+        with suppress(AkashaError):
+            yield Config.read(layout.config)
+
+
+def _updated_config(layout: Layout, data_dir: Path, settings: Mapping[str, Any]) -> Config:
+    try:
+        earlier = Config.read(layout.config).settings if layout.config.exists() else {}
+    except AkashaError as error:
+        raise AkashaError(f"{error}; mend that file, or delete it to start afresh") from error
+    merged = {**earlier, **settings}
+    return Config.of_this_python(
+        data_dir, {name: value for name, value in merged.items() if value is not None}
+    )

@@ -1,84 +1,52 @@
-// Relay DSH's events to the Python sidecar, and its bar, tools and cancellations back.
+// Connect DSH to the Python sidecar: its events go there, and the bar, the tools and wishes come back.
 // Every decision about what to watch, say or find is made in Python.
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 
+import { Relay } from "./relay.mjs";
 import { Sidecar, within } from "./sidecar.mjs";
+import { steer } from "./steering.mjs";
 
 const START_WAIT_MS = 2000;
-const BAR_WAIT_MS = 250;
-const FLUSH_WAIT_MS = 1000;
+const RUNNING = Symbol.for("akasha-session");
 
 export async function start(ctx, config, configPath) {
+  if (globalThis[RUNNING]) return ctx.logger.warn(`akasha-session is installed twice; ${configPath} is unused`);
   const args = ["-P", "-m", "akasha_session.hosts.dsh.sidecar", configPath];
   const sidecar = new Sidecar(config.python, args);
   sidecar.on("failure", (message) => recordFailure(ctx, config.failure_file, message));
   ctx.effect(() => {
+    globalThis[RUNNING] = true;
     sidecar.start();
-    return () => sidecar.stop();
+    return () => ((globalThis[RUNNING] = false), sidecar.stop());
   });
   ctx.inject(["agents", "sessions", "systemPrompt", "tools"], (ctx) => {
-    const flushes = new Set();
-    relayEvents(ctx, sidecar, flushes);
-    showBar(ctx, sidecar);
+    const relay = new Relay(ctx, sidecar);
     let active = true;
+    let searchTool;
     ctx.effect(() => () => (active = false));
-    sidecar.greeting.then(({ tools }) => active && offerTools(ctx, sidecar, tools, flushes));
+    sidecar.greeting.then((greeting) => {
+      if (active && offerTools(ctx, sidecar, greeting.tools, relay)) searchTool = greeting.searchTool;
+    });
+    showBar(ctx, sidecar, () => searchTool);
+    steer(ctx, sidecar, relay);
   });
   // Tools that turn up after the first request would cost the user their prompt cache.
   await within(START_WAIT_MS, sidecar.firstAttempt);
+  // A one-shot run may have no second request, and nobody is waiting to type.
+  if (ctx.get("headlessStartup")) await sidecar.firstAttempt;
 }
 
-function relayEvents(ctx, sidecar, flushes) {
-  const openTurns = new WeakMap();
-  const relay = (on, session, fields) =>
-    sidecar.send({ on, sessionId: session.id, turn: openTurns.get(session), ...fields });
-
-  ctx.on("session/created", (session) => relay("session/created", session, { cwd: session.header.cwd }));
-  ctx.on("session/event", (session, event) => {
-    if (event.type === "turn/start") openTurns.set(session, event.data.turn);
-    if (event.type === "turn/end") openTurns.delete(session);
-    // These two fields are over half of all bytes, and nothing reads them live.
-    const data = { ...event.data, stream: undefined, meta: undefined };
-    relay("session/event", session, { event: { ...event, data } });
-  });
-  ctx.on("agent/assistant-stream", ({ agent, frame }) =>
-    relay("agent/assistant-stream", agent.session, { frame }),
-  );
-  ctx.on("agent/turn-stopping", ({ agent, turn }) => relay("agent/turn-stopping", agent.session, { turn }));
-  ctx.on("agent/status", ({ agent, status }) => {
-    if (status !== "idle") return;
-    // Idle is the cue to index, and the turn's last rows are not on disk yet.
-    const flush = within(FLUSH_WAIT_MS, ctx.sessions.flush(agent.session)).then(() => {
-      flushes.delete(flush);
-      relay("agent/status", agent.session, { status });
-    });
-    flushes.add(flush);
-  });
-
-  const cancel = ({ sessionId, turn, reason }) => {
-    const agent = ctx.agents.get(sessionId);
-    // An answer that comes late must not stop the next turn.
-    if (agent && openTurns.get(agent.session) === turn)
-      agent.cancel({ kind: "hook", reason }, { keepInbox: true });
-  };
-  ctx.effect(() => {
-    sidecar.on("cancel", cancel);
-    return () => sidecar.off("cancel", cancel);
-  });
-}
-
-function showBar(ctx, sidecar) {
+function showBar(ctx, sidecar, searchTool) {
   // While the sidecar is away a session keeps its last bar, since any change costs tokens.
   const bars = new WeakMap();
-  let overdue = false;
 
-  async function refresh(session) {
-    if (!sidecar.ready || overdue) return;
-    const answered = sidecar.ask({ ask: "bar", sessionId: session.id }).then((bar) => bars.set(session, bar));
-    if (await within(BAR_WAIT_MS, answered)) return;
-    overdue = true; // no other step waits until it has caught up
-    answered.catch(() => {}).then(() => (overdue = false));
+  /** Say how this agent's model can reach the search: "direct", in "code" (PTC mode), or not at all. */
+  function reach(agent, offered) {
+    const name = searchTool();
+    if (!name || !ctx.tools.get(name, agent)) return "none";
+    const isOffered = (wanted) => offered.some((tool) => tool.name === wanted);
+    return isOffered(name) ? "direct" : isOffered("run_code") ? "code" : "none";
   }
 
   // Passed as a variable, because DSH would read "{{" in a context's own text as a template.
@@ -86,29 +54,32 @@ function showBar(ctx, sidecar) {
   ctx.systemPrompt.context({ name: "akasha:session", order: 134, text: "{{akasha_bar}}", required: true });
   ctx.on("system-prompt/assemble", async (assembly, { agent }, next) => {
     if (agent) {
-      await refresh(agent.session);
+      const question = { ask: "bar", sessionId: agent.session.id, reach: reach(agent, assembly.tools) };
+      await sidecar.catchUp(question, (bar) => bars.set(agent.session, bar));
       assembly.variables.akasha_bar = bars.get(agent.session) ?? "";
     }
     return next();
   });
 }
 
-function offerTools(ctx, sidecar, tools, flushes) {
+/** Register the tools, and tell whether DSH took them. */
+function offerTools(ctx, sidecar, tools, relay) {
   const define = (tool) => ({
     ...tool,
     output: { schema: { type: "string" }, render: (_, text) => [{ type: "text", text }] },
     isConcurrencySafe: () => true,
     async execute(args, { agent, signal }) {
-      await Promise.all(flushes);
+      await relay.flushed();
       const call = { ask: "tool", sessionId: agent?.session.id, name: tool.name, arguments: args };
       return sidecar.ask(call, signal);
     },
   });
   try {
     for (const tool of tools) ctx.tools.register(define(tool));
+    return true;
   } catch (error) {
     sidecar.emit("failure", `DSH refused the tools: ${error.message}`);
-    sidecar.restartWith("--no-tools"); // so that the bar does not name one
+    return false;
   }
 }
 

@@ -5,6 +5,7 @@ import { createInterface } from "node:readline";
 
 const BATCH_MS = 20;
 const MAX_UNSENT_CHARS = 8 << 20;
+const CATCH_UP_MS = 250;
 const HUNG_MS = 30_000;
 const STOP_WAIT_MS = 750;
 const FIRST_RESTART_MS = 500;
@@ -22,7 +23,7 @@ export function within(ms, promise) {
   });
 }
 
-/** Emits "ready", "cancel" and "failure". */
+/** Emits "ready", "cancel", "refuse" and "failure". */
 export class Sidecar extends EventEmitter {
   ready = false;
   /** The first "ready" message, however many starts it takes. */
@@ -35,6 +36,7 @@ export class Sidecar extends EventEmitter {
   #batch = "";
   #questions = new Map();
   #lastId = 0;
+  #isOverdue = false;
   #restartMs = FIRST_RESTART_MS;
   #restartTimer;
 
@@ -86,10 +88,18 @@ export class Sidecar extends EventEmitter {
     child.unref();
   }
 
-  restartWith(flag) {
-    this.#args = [...this.#args, flag];
-    this.stop();
-    this.start();
+  /** Whether it is running, and has not just kept the host waiting. */
+  get isPrompt() {
+    return this.ready && !this.#isOverdue;
+  }
+
+  /** Wait briefly until it has dealt with all messages so far. `use` gets the answer, however late. */
+  async catchUp(question = { ask: "nothing" }, use = undefined) {
+    if (!this.isPrompt) return;
+    const answered = this.ask(question).then(use);
+    if (await within(CATCH_UP_MS, answered)) return;
+    this.#isOverdue = true; // nothing else waits until it has caught up
+    answered.catch(() => {}).then(() => (this.#isOverdue = false));
   }
 
   /** Queue a message. An event is dropped if the sidecar is away or far behind: the log has what matters. */
