@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from akasha_session.search import Hit as Hit
     from akasha_session.search import SearchResult as SearchResult
     from akasha_session.settings import Settings as Settings
+    from akasha_session.transfer import ImportReport as ImportReport
     from akasha_session.watch.hits import LoopHit as LoopHit
     from akasha_session.watch.loops import LoopDetector as LoopDetector
     from akasha_session.watch.tool_loops import ToolLoopDetector as ToolLoopDetector
@@ -59,6 +60,7 @@ _EXPORTS = {
     "runtime": ("Akasha",),
     "search": ("Hit", "SearchResult"),
     "settings": ("Settings",),
+    "transfer": ("ImportReport",),
     "watch.hits": ("LoopHit",),
     "watch.loops": ("LoopDetector",),
     "watch.tool_loops": ("ToolLoopDetector",),

@@ -23,6 +23,7 @@ from akasha_session.sources.links import Link, Links, changing_links, read_links
 from akasha_session.store import StoreReset
 from akasha_session.store.reader import END, Reader, SessionFilter
 from akasha_session.store.sqlite.database import SqliteStore
+from akasha_session.telemetry import traced
 
 # Each of these loads when its method is called, so that a search pays for none of them.
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from akasha_session.reading.surface import Recall, Surface
     from akasha_session.reading.transcript import Message
     from akasha_session.settings import Language
+    from akasha_session.transfer import ImportReport
     from akasha_session.watch.hits import Sensitivity
     from akasha_session.work.facts import Facts
     from akasha_session.work.past import FileChange, Fix, Past
@@ -125,14 +127,14 @@ class Memory:
         progress: OnProgress | None = None,
         set_aside: Collection[str] = (),
     ) -> IndexReport:
-        """Catch up with every log, or only that of the session with this whole id.
+        """Catch up with every log in view, or only that of the session with this whole id.
 
         Stop early after about `seconds`. The logs at the paths `set_aside` are not opened.
         """
-        only = (
-            None if session in (None, "") else (self.scope or self.shared_scope, name_of("session", session))
-        )
-        return self._indexer.run(only, seconds=seconds, progress=progress, set_aside=set_aside)
+        only = None if session in (None, "") else name_of("session", session)
+        scope = self.scope or (only and self.shared_scope)
+        with traced("index"):
+            return self._indexer.run(scope, only, seconds=seconds, progress=progress, set_aside=set_aside)
 
     def links(self) -> Links:
         """List the linked homes and the excluded projects."""
@@ -188,14 +190,52 @@ class Memory:
 
         A host's own logs are left alone, and never indexed again. If it raises `StoreError`, call it again.
         """
-        from akasha_session.index.forgetting import Erasure
+        from akasha_session.index.forgetting import Erasure, Target
 
         view = self if scope is None else self.scoped(scope)
         if session is None and scope is None:
             raise InvalidInput("name a session or a scope to forget")
-        return Erasure(
-            self._indexer, self.data_dir, view.scope, None if session is None else _id(session)
-        ).run()
+        target = Target(view.scope, None if session is None else _id(session))
+        if forgotten := Erasure(self._indexer, self.data_dir).run([target]):
+            return forgotten
+        what = f"the scope {view.scope!r}" if session is None else f"the whole id {target.session!r}"
+        raise NotFound(f"no session has {what}")
+
+    def forget_many(
+        self, *, sessions: Iterable[Name] = (), scopes: Iterable[Name] = (), idle_since: Moment | None = None
+    ) -> "Forgotten":
+        """Forget sessions, whole scopes, and every session with nothing newer than `idle_since`, such as "90d".
+
+        This is much quicker than one at a time. Names that match nothing are passed over.
+        """
+        from akasha_session.index.forgetting import Erasure, Forgotten, Target
+
+        if isinstance(sessions, str) or isinstance(scopes, str):
+            raise InvalidInput("sessions and scopes must each be a list of names, not one text")
+        targets = [Target(self.scope, _id(session)) for session in sessions]
+        targets += [Target(self.scoped(scope).scope, None) for scope in scopes]
+        if idle_since is not None:
+            since_ms = parse_period(idle_since, name="idle_since").first_ms
+            self.index()
+            idle = (each for each in self.sessions(limit=None).rows if each.last_time_ms < since_ms)
+            targets += [Target(each.scope, each.id) for each in idle]
+        return Erasure(self._indexer, self.data_dir).run(targets) or Forgotten([], [])
+
+    def export(self, session: "Name | None" = None) -> Iterator[dict[str, Any]]:
+        """Yield the records of a session, or of all in view and the oldest first, to be written as JSON Lines."""
+        from akasha_session.transfer import export_session
+
+        self.index()
+        sessions = self.sessions(limit=None).rows if session is None else [self.session(session)]
+        for each in sorted(sessions, key=lambda each: each.created_ms):
+            yield from export_session(each, self._events(each, cut_blocks=False))
+
+    def import_file(self, path: Path | str) -> "ImportReport":
+        """Add the sessions in a file of JSON Lines to the journal, with their own times. It is safe to repeat."""
+        from akasha_session.transfer import Importer
+
+        redactor = self._indexer.redactor(cut_blocks=False)
+        return Importer(self._homes, self._store.journal, redactor, self.scope).run(Path(path))
 
     # Across sessions
 

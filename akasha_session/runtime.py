@@ -3,7 +3,7 @@
 import atexit
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from types import EllipsisType
@@ -37,10 +37,18 @@ from akasha_session.store.sqlite.database import SqliteStore
 if TYPE_CHECKING:
     from akasha_session.hosts.conversation import Conversation
     from akasha_session.reading.scan import Limits
+    from akasha_session.search import SearchResult
 
 
 class _HostMemory(Memory):
     journal: JournalWriter | None = None
+    before_search: Callable[[], object] | None = None
+
+    def search(self, query: str, **options: Any) -> "SearchResult":  # type: ignore[override]
+        if self.before_search:
+            self.before_search()
+        return super().search(query, **options)
+
     settings: Settings
 
     def _find_limits(self) -> "Limits":
@@ -142,12 +150,18 @@ class Akasha:
         return _paragraphs(self.hook.akasha_reminder(event=event))
 
     def memory_for(self, scope: Name = "") -> Memory:
-        """Give the view of the index that sessions with this event scope may see."""
-        return self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
+        """Give the view of the index that sessions with this event scope may see.
 
-    def catch_up(self, timeout: float = 2.0) -> bool:
-        """Index what is waiting, debounced or not, and tell whether `timeout` seconds were enough."""
-        return self._scheduler.catch_up(timeout)
+        With a journal, its `search` first catches up with that scope, whichever process served it.
+        """
+        view = self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
+        if self.memory.journal:
+            view.before_search = lambda: self._closed or self.catch_up(scope=scope)
+        return view
+
+    def catch_up(self, timeout: float = 2.0, *, scope: "Name | None" = None) -> bool:
+        """Index every turn that has ended, or those of one scope, and tell whether `timeout` was enough."""
+        return self._scheduler.catch_up(timeout, None if scope is None else name_of("scope", scope))
 
     def close(self) -> None:
         """Finish pending work and end the worker. This also runs when the interpreter exits."""
@@ -167,6 +181,7 @@ class Akasha:
                 self._redactor,
                 signals,
                 clock,
+                self.hook,
                 shared_scope=self.memory.shared_scope,
                 is_excluded=self.memory._indexer.excludes,
                 inline=settings.index_mode == "inline",

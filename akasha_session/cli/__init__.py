@@ -1,6 +1,7 @@
 """The `akasha-session` command. Each subcommand's module loads only when it is run."""
 
 import io
+import keyword
 import sys
 from importlib import import_module
 
@@ -14,9 +15,11 @@ COMMANDS = {
     "density": "watching",
     "doctor": "installing",
     "exclude": "linking",
+    "export": "transfer",
     "facts": "handing_over",
     "forget": "indexing",
     "handoff": "handing_over",
+    "import": "transfer",
     "include": "linking",
     "index": "indexing",
     "install": "installing",
@@ -49,7 +52,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), name)
         return command
 
 

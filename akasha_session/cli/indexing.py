@@ -52,18 +52,32 @@ def stats(options: Options, scope: str | None) -> None:
 
 
 @command
-@click.argument("session", required=False)
-@click.option("--scope", help="The session's scope; alone, the scope to forget whole.")
-def forget(options: Options, session: str | None, scope: str | None) -> None:
-    """Remove the session with this whole id, or a scope, from all our files for good.
+@click.argument("sessions", nargs=-1)
+@click.option("--scope", "scopes", multiple=True, help="The sessions' scope; alone, a scope to forget whole.")
+@click.option("--idle-since", metavar="TIME", help="Forget sessions with nothing newer: 90d, 2026-03-01.")
+def forget(
+    options: Options, sessions: tuple[str, ...], scopes: tuple[str, ...], idle_since: str | None
+) -> None:
+    """Remove the sessions with these whole ids, or whole scopes, from all our files for good.
 
     A host's own logs are left alone, and never indexed again.
     """
-    with options.memory(catch_up=False) as memory:
-        forgotten = memory.forget(session, scope=scope)
+    within = scopes if sessions or idle_since is not None else ()
+    if len(within) > 1:
+        raise click.UsageError("give --scope once, unless you forget whole scopes")
+    with options.memory(next(iter(within), None), catch_up=False) as memory:
+        if len(sessions) <= 1 and len(scopes) <= 1 and idle_since is None:
+            forgotten = memory.forget(next(iter(sessions), None), scope=next(iter(scopes), None))
+        else:
+            forgotten = memory.forget_many(
+                sessions=sessions, scopes=() if within else scopes, idle_since=idle_since
+            )
     if forgotten.forks:
         warn(f"these forks keep their copies until you forget them too: {', '.join(forgotten.forks)}")
     if options.json:
         print_json(forgotten)
     else:
-        click.echo("\n".join(f"Forgot {one_line(name)}" for name in forgotten.sessions))
+        click.echo(
+            "\n".join(f"Forgot {one_line(name)}" for name in forgotten.sessions)
+            or "Nothing was left to forget."
+        )

@@ -17,10 +17,10 @@ from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.extensions import Extensions
 from akasha_session.hosts.dsh.translate import dispatch
 from akasha_session.hosts.relay import relay
-from akasha_session.sources import surface
 from akasha_session.sources.decode import loads, salvage
 from akasha_session.sources.dsh.events import Translator
 from akasha_session.sources.dsh.rows import Row
+from akasha_session.sources.surface import Kept
 from akasha_session.testing.stub_host import StubHost
 
 #: Replayed sessions are journalled apart from all others.
@@ -39,8 +39,8 @@ class Replay:
         self.bars: dict[str, str] = {}
         self.unreadable = 0
         self._host = host
-        self._surfaces: defaultdict[str, list[history.Event]] = defaultdict(list)
-        self._compactions: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        self._kept: defaultdict[str, Kept] = defaultdict(Kept)
+        self._summaries: dict[str, str] = {}
         self._hook = cast(HookRelay, _Rewriting(host.akasha.hook, self._rewrite))
 
     def play(self, path: Path) -> None:
@@ -111,7 +111,9 @@ class Replay:
 
     def _play_row(self, session: str, row: Sequence[history.Event]) -> None:
         for event in row:
-            self._follow_surface(session, event)
+            self._kept[session].follow(event)
+            if isinstance(event, history.Summary):
+                self._summaries[session] = event.text
             if isinstance(event, history.Reply):
                 self._look_at_bar(session)
         relay(self._hook, session, row)
@@ -121,20 +123,13 @@ class Replay:
             self.bars[session] = bar
             self._host.akasha.signals.emit("bar", session, SCOPE, text=bar)
 
-    def _follow_surface(self, session: str, event: history.Event) -> None:
-        """Work out what a compaction kept, which the journal needs and its end does not say."""
-        shown = self._surfaces[session]
-        surface.apply(shown, event, event)
-        if isinstance(event, history.Summary):
-            self._compactions[session] = {"summary": event.text}
-        elif isinstance(event, history.Replacement) and event.role != "tool":
-            later = shown[shown.index(event) + 1 :]
-            kept = sum(isinstance(each, history.Prompt | history.Reply | history.Result) for each in later)
-            self._compactions[session]["kept"] = kept
-
     def _rewrite(self, event: live.SessionEvent) -> live.SessionEvent:
-        details = self._compactions.pop(event.session, {}) if isinstance(event, live.CompactionEnd) else {}
-        return evolve(event, scope=SCOPE, **details)
+        if isinstance(event, live.CompactionEnd):  # the journal needs more than a compaction's end says
+            event.summary, event.kept = (
+                self._summaries.pop(event.session, ""),
+                self._kept[event.session].count,
+            )
+        return evolve(event, scope=SCOPE)
 
 
 class _Rewriting:

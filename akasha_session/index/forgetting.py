@@ -1,11 +1,14 @@
 """Remove sessions for good, though their host may still have their logs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from attrs import frozen
 
-from akasha_session.errors import AkashaError, NotFound, StoreError, ambiguous
+from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
 from akasha_session.index.indexer import Indexer
 from akasha_session.models import Session
 from akasha_session.names import is_shared
@@ -13,7 +16,8 @@ from akasha_session.observation_log import Observation, blank_observations
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.journal import JOURNAL
 from akasha_session.store import StoreReset
-from akasha_session.store.reader import SessionFilter
+from akasha_session.store.reader import Reader, SessionFilter
+from akasha_session.telemetry import traced
 
 
 @frozen
@@ -24,88 +28,105 @@ class Forgotten:
     forks: list[str]
 
 
+class Target(NamedTuple):
+    """What to forget: a whole id in a scope or, with None, in any; or with no `session`, all of a scope."""
+
+    scope: str | None
+    session: str | None
+
+    def __str__(self) -> str:
+        return f"the scope {self.scope!r}" if self.session is None else f"session {self.session!r}"
+
+
 class Erasure:
-    """Forget the session with a whole id, or with None all of a scope. Each step can be taken again."""
+    """Forget any number of targets, rewriting the files once. Each step can be taken again."""
 
-    def __init__(self, indexer: Indexer, data_dir: Path, scope: str | None, session: str | None) -> None:
+    def __init__(self, indexer: Indexer, data_dir: Path) -> None:
         self._indexer, self._store, self._data_dir = indexer, indexer.store, data_dir
-        self._scope, self._session = scope, session
 
-    def run(self) -> Forgotten:
+    def run(self, targets: Sequence[Target]) -> Forgotten | None:
+        """Give what was forgotten; None if there was nothing, and no earlier try to finish."""
         try:
-            return self._run()
+            with traced("forget"):
+                return self._run(targets)
         except (OSError, StoreError) as error:
-            what = f"the scope {self._scope!r}" if self._session is None else f"session {self._session!r}"
-            raise StoreError(
-                f"{what} is not wholly forgotten yet: {error}. Mend that, and forget it again"
-            ) from error
+            what = f"{targets[0]} is" if len(targets) == 1 else f"{len(targets):,} sessions or scopes are"
+            raise StoreError(f"{what} not wholly forgotten yet: {error}. Mend that, and try again") from error
 
-    def _run(self) -> Forgotten:
-        store, tombstones = self._store, self._store.tombstones
-        indexed, journalled = self._indexed(), self._journalled()
-        doomed = {(each.scope, each.id) for each in indexed} | {
-            (log.scope, log.header.id) for log in journalled
-        }
-        scopes = {scope for scope, _ in doomed}
-        if self._session is not None and len(scopes) > 1:
-            raise ambiguous(self._session, [(scope, self._session) for scope in sorted(scopes)])
-        is_retry = tombstones.begin(self._scope, self._session)
-        scope = next(iter(scopes), None) if self._scope is None else self._scope
+    def _run(self, asked: Sequence[Target]) -> Forgotten | None:
+        store, tombstones, homes = self._store, self._store.tombstones, self._indexer.homes
+        if {target.scope for target in asked} & {None, *(home.scope for home in homes.current())}:
+            self._indexer.run(journal=False)
+        found = {target: self._find(target) for target in asked}
+        targets = [_narrowed(target, sessions) for target, sessions in found.items()]
+        is_retry = any([tombstones.begin(*target) for target in found])  # noqa: C419 (each must begin)
 
         # Tombstones first: from here on no other process writes what is being deleted.
-        tombstones.bury_runs(scope, self._session)
-        for session in indexed:
-            if session.root != JOURNAL:
-                self._bury(session)
-        for log in self._journalled():
-            store.journal.erase(log.log)
-        if scope is not None and self._session is not None and (doomed or is_retry):
+        for target in targets:
+            tombstones.bury_runs(*target)
+            for session in self._indexed(target):
+                if session.root != JOURNAL:
+                    self._bury(session)
+            for log in homes.journalled(target.session, target.scope):
+                store.journal.erase(log.log)
+        lessened = {t.scope for t, had in zip(targets, found.values(), strict=True) if t.session and (had or is_retry)}
+        for scope in filter(None, lessened):
             tombstones.bury_notes(scope)
             store.journal.erase_notes(scope)
         with store.write() as index:
-            indexed = self._matching(index.sessions(SessionFilter(scope, prefix=self._session)))
+            indexed = [session for target in targets for session in _matching(index, target)]
             forks = {fork.id for session in indexed for fork in index.forks(session.key)}
             for session in indexed:
-                self._indexer.homes.copies_of(session.root).erase(session.id)
-            index.drop([session.key for session in indexed])
-        ids = {session for _, session in doomed} | set(filter(None, [self._session]))
-        blank_observations(self._data_dir, lambda seen: self._concerns(seen, scope, ids))
+                homes.copies_of(session.root).erase(session.id)
+            index.drop({session.key for session in indexed})
+        doomed = set().union(*found.values())
+        blank_observations(self._data_dir, partial(_concerns, {*targets, *doomed}))
         if doomed or indexed or is_retry:
             store.scrub()
-        tombstones.finish(self._scope, self._session)
+        for target in found:
+            tombstones.finish(*target)
         if not (doomed or is_retry):
-            what = f"the scope {scope!r}" if self._session is None else f"the id {self._session!r}"
-            raise NotFound(f"no session has {what}" + ": give the whole id" * (self._session is not None))
+            return None
+        ids = {target.session for target in doomed or asked if target.session}
         return Forgotten(sorted(ids), sorted(forks - ids))
 
-    def _indexed(self) -> list[Session]:
-        if self._scope is None or any(home.scope == self._scope for home in self._indexer.homes.current()):
-            self._indexer.run(journal=False)
-        for _ in range(2):
-            with suppress(StoreReset), self._store.read() as index:
-                return self._matching(index.sessions(SessionFilter(self._scope, prefix=self._session)))
+    def _find(self, target: Target) -> set[Target]:
+        journalled = self._indexer.homes.journalled(target.session, target.scope)
+        indexed = {Target(session.scope, session.id) for session in self._indexed(target)}
+        return indexed | {Target(log.scope, log.header.id) for log in journalled}
+
+    def _indexed(self, target: Target) -> list[Session]:
+        with suppress(StoreReset), self._store.read() as index:
+            return _matching(index, target)
         return []
 
-    def _matching(self, sessions: list[Session]) -> list[Session]:
-        """Keep those with the very id, and any other log that claims it."""
-        return [each for each in sessions if self._session in (None, each.id, each.host_id)]
-
-    def _journalled(self) -> list[SessionLog]:
-        return self._indexer.homes.journalled(self._session, self._scope)
-
     def _bury(self, session: Session) -> None:
-        tombstones, log = self._store.tombstones, None
-        with suppress(AkashaError):  # its log or its source is gone
-            log = self._indexer.homes.log_of(session)
+        tombstones = self._store.tombstones
         tombstones.bury_runs(session.scope, session.id)
-        tombstones.bury_log(session.root, session.source, session.host_id, log)
+        tombstones.bury_log(session.root, session.source, session.host_id, None)
+        with suppress(NotFound, InvalidInput):  # its log or its source is gone
+            tombstones.bury_log(session.root, session.source, session.host_id, self._indexer.homes.log_of(session))
 
-    def _concerns(self, observation: Observation, scope: str | None, ids: set[str]) -> bool:
-        """Tell whether an observation is of the forgotten scope or session, or quotes such a session."""
-        own_scope = observation.get("scope")
-        if own_scope and own_scope == scope and self._session is None:
-            return True
-        # One with no scope is from the shared scope of its host, whichever that is.
-        is_within = scope is None or (own_scope == scope if own_scope else is_shared(scope))
-        named = [observation.get("session"), *(observation.get("sources") or ())]
-        return is_within and not ids.isdisjoint(map(str, named))
+
+def _matching(index: Reader, target: Target) -> list[Session]:
+    """List the sessions with the very id, and any other log that claims it."""
+    sessions = index.sessions(SessionFilter(target.scope, prefix=target.session))
+    return [each for each in sessions if target.session in (None, each.id, each.host_id)]
+
+
+def _narrowed(target: Target, sessions: set[Target]) -> Target:
+    """Give a target that names no scope that of its session. An id that several scopes use is refused."""
+    scopes = sorted({session.scope or "" for session in sessions})
+    if target.session and len(scopes) > 1:
+        raise ambiguous(target.session, [(scope, target.session) for scope in scopes])
+    return target._replace(scope=target.scope or next(iter(scopes), None))
+
+
+def _concerns(targets: set[Target], observation: Observation) -> bool:
+    """Tell whether an observation is of a forgotten scope or session, or quotes such a session."""
+    own_scope = observation.get("scope")
+    # One with no scope is from the shared scope of its host, whichever that is.
+    scopes = [own_scope] if own_scope else {scope for scope, _ in targets if scope and is_shared(scope)}
+    sessions = [observation.get("session"), *(observation.get("sources") or ())]
+    named = {(scope, str(session)) for scope in (None, *scopes) for session in sessions}
+    return not targets.isdisjoint(named | {(str(own_scope), None)} if own_scope else named)

@@ -12,6 +12,7 @@ from akasha_session.extensions import Extensions
 from akasha_session.index.plan import Job, Plan, Planner
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.sources.homes import Home, Homes, SessionLog
+from akasha_session.sources.journal import Journal
 from akasha_session.store import Store, StoreReset
 from akasha_session.store.reader import Known, SessionFilter
 
@@ -41,21 +42,23 @@ class Indexer:
 
     def run(
         self,
-        only: tuple[str, str] | None = None,
+        scope: str | None = None,
+        session: str | None = None,
         *,
         seconds: float | None = None,
         progress: OnProgress | None = None,
         set_aside: Collection[str] = (),
         journal: bool = True,
     ) -> IndexReport:
-        """Index everything, or `only` the session with this scope and id."""
+        """Index everything, or a scope, or one session of it."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         tell = progress or (lambda _: None)
 
         def attempt() -> IndexReport:
             report = IndexReport()
             homes = [home for home in self.homes.current(report.errors) if journal or home.scope]
-            jobs = [job for home in homes for job in self._prepare(home, only, set_aside, report, tell)]
+            which = SessionFilter(scope, session)
+            jobs = [job for home in homes for job in self._prepare(home, which, set_aside, report, tell)]
             if jobs or self._extensions.given:
                 self._ingest(jobs, report, deadline, tell)
             return report
@@ -96,20 +99,22 @@ class Indexer:
     def _prepare(
         self,
         home: Home,
-        only: tuple[str, str] | None,
+        which: SessionFilter,
         set_aside: Collection[str],
         report: IndexReport,
         progress: OnProgress,
     ) -> list[Job]:
-        scope, session = only or (None, None)
-        if only and home.scope not in (None, scope):
+        scope, only = which.scope, which.id
+        if scope and home.scope not in (None, scope):
             return []
         # Read before the scan, so that a session which another process adds meanwhile is not taken for gone.
         with self.store.read() as index:
-            known = index.known(SessionFilter(scope, session, root=home.root))
+            known = index.known(which._replace(root=home.root, scope=None if home.scope else scope))
             report.store_id = index.setting("store_id") or ""
         errors_before = len(report.errors)
-        logs = _listed(_one_log(home, *only, known) if only else _all_logs(home), report)
+        logs = _listed(
+            _one_log(home, scope, only, known) if scope and only else _all_logs(home, scope), report
+        )
         is_complete = not only and len(report.errors) == errors_before
         if only:
             report.errors += [f"{log.path} is set aside" for log in logs if log.path in set_aside]
@@ -202,8 +207,10 @@ class Indexer:
         return value
 
 
-def _all_logs(home: Home) -> list[Log | OSError]:
+def _all_logs(home: Home, scope: str | None) -> list[Log | OSError]:
     try:
+        if scope and isinstance(home.source, Journal):
+            return list(home.source.logs_of(None, scope))
         return list(home.source.logs())
     except OSError as error:
         return [error]

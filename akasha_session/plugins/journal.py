@@ -1,5 +1,6 @@
 """Write a log for a host that keeps none, so that there is one way into the index."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -7,11 +8,13 @@ from contextlib import suppress
 from typing import Any
 
 from attrs import Factory, define, evolve
+from pluggy import HookRelay
 
 from akasha_hookspecs import (
     AssistantMessage,
     CompactionEnd,
     Header,
+    SavedState,
     SessionEvent,
     SessionStart,
     ToolCall,
@@ -30,6 +33,7 @@ from akasha_session.signals import Signals
 from akasha_session.sources.journal import Entry, Place
 from akasha_session.sources.redactor import Redactor
 from akasha_session.store import Store
+from akasha_session.telemetry import count, traced
 
 #: While the store refuses writes, this much waits in memory; later events are dropped and reported.
 MAX_WAITING_CHARS = 64 << 20
@@ -62,6 +66,7 @@ class _Run:
     refused: list[Entry] = Factory(list)
     refused_chars: int = 0
     place: Place | None = None
+    state: str | None = None  # what plugins saved at its end
 
 
 class JournalWriter:
@@ -73,6 +78,7 @@ class JournalWriter:
         redactor: Redactor,
         signals: Signals,
         clock: Clock,
+        hook: HookRelay,
         *,
         shared_scope: str,
         is_excluded: Callable[[str | None], bool],
@@ -81,6 +87,8 @@ class JournalWriter:
         self._store, self._redactor, self._signals, self._clock = store, redactor, signals, clock
         self._shared_scope, self._is_excluded, self._inline = shared_scope, is_excluded, inline
         self._starts: Recent[SessionKey, SessionStart | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
+        self._hook = hook
+        self._states: Recent[SessionKey, int] = Recent(int)  # a hash of the one that plugins here have
         self._began_ns: Recent[SessionKey, int] = Recent(int)
         self._background = Background("akasha-journal", self._step, signals.report_failure)
         self._reset()
@@ -94,6 +102,12 @@ class JournalWriter:
     def akasha_turn_start(self, event: TurnStart) -> None:
         self._open.pop((event.scope, event.session, event.run), None)
         self._gather(event)
+        saved = self._store.journal.state(event.session, event.scope or self._shared_scope)
+        if saved and hash(saved) != self._states.get(key := (event.scope, event.session)):
+            self._states.put(key, hash(saved))
+            with suppress(ValueError):  # it is being written
+                state = SavedState(session=event.session, scope=event.scope, state=json.loads(saved))
+                self._hook.akasha_restore_state(event=state)
 
     @hookimpl
     def akasha_user_message(self, event: UserMessage) -> None:
@@ -112,9 +126,9 @@ class JournalWriter:
     def akasha_tool_result(self, event: ToolResult) -> None:
         self._gather(event)
 
-    @hookimpl(tryfirst=True)
+    @hookimpl
     def akasha_turn_end(self, event: TurnEnd) -> None:
-        self._gather(event, now=True)
+        self._gather(event, now=True, state=self._saved_state(event))
         self._open.pop((event.scope, event.session, event.run), None)
 
     @hookimpl(tryfirst=True)
@@ -158,13 +172,19 @@ class JournalWriter:
         self._gathering = False
 
     def _gather(
-        self, event: SessionEvent, numbers: dict[str, Any] | None = None, *, now: bool = False
+        self,
+        event: SessionEvent,
+        numbers: dict[str, Any] | None = None,
+        *,
+        now: bool = False,
+        state: str | None = None,
     ) -> None:
         # Checked here, where the failure is the event's own, and not later amid other events.
         texts = [getattr(event, name) for name in _TEXT_FIELDS[type(event)]]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"the texts of {type(event).__name__} must be strings")
         if self._refused_chars > MAX_WAITING_CHARS:
+            count("journal.dropped")
             raise BufferError("the journal cannot be written and its buffer is full: events are being lost")
         entry = Entry(evolve(event, **(numbers or {})), int(self._clock.time() * 1000))
         key, run_key = (event.scope, event.session), (event.scope, event.session, event.run)
@@ -173,6 +193,7 @@ class JournalWriter:
                 self._began_ns.put(key, (run := _Run(key)).began_ns)
             self._open.put(run_key, run)
             run.fresh.append(entry)
+            run.state = state
             run.fresh_chars += _CHARS_AN_EVENT + sum(map(len, texts))
             self._waiting[run] = None
         if now or self._inline or run.fresh_chars > _BURST_CHARS:
@@ -182,6 +203,16 @@ class JournalWriter:
                 return
         if not self._gathering:
             self._background.wake()
+
+    def _saved_state(self, event: TurnEnd) -> str | None:
+        try:
+            parts = self._hook.akasha_save_state(event=event)
+            state = json.dumps({name: value for part in parts for name, value in part.items()})
+        except Exception as error:  # a plugin's bad state must not cost the turn
+            self._signals.report_failure("akasha_save_state", error, event.session, event.scope)
+            return None
+        self._states.put((event.scope, event.session), hash(state))
+        return state
 
     def _is_over(self, run: _Run) -> bool:
         last = (run.fresh or run.refused)[-1:]
@@ -232,7 +263,8 @@ class JournalWriter:
             return
         header = Header(session, entries[0].time_ms, cwd, parent, bool(start.subagent), scope=scope)
         try:
-            run.place = journal.append(header, entries, run.place)
+            with traced("journal.write"):
+                run.place = journal.append(header, entries, run.place, run.state)
         finally:
             if tombstones.ends_run(scope, session, run.began_ns):  # it was forgotten while we wrote
                 for log in journal.logs_of(session, scope):

@@ -10,6 +10,7 @@ from pathlib import Path
 from akasha_session._recent import Recent
 from akasha_session.observation_log import Observation, append_observation, blank_observations, log_paths
 from akasha_session.signals import Signals
+from akasha_session.telemetry import count
 
 _REPEAT_WARNING_SECONDS = 300
 _log = logging.getLogger("akasha_session")
@@ -28,6 +29,7 @@ class ObservationLog:
         signals.subscribe(self.warn, "plugin-error", "session-index-error", "session-worker")
 
     def write(self, observation: Observation) -> None:
+        count("observations", kind=observation["kind"])
         scope, session = observation.get("scope", ""), observation["session"]
         if (scope or session) and self._is_forgotten(scope, session):
             return

@@ -1,10 +1,12 @@
 """Decide what the rhythm bar says. Each change costs the user tokens, so it changes only with its meaning."""
 
 from collections.abc import Mapping
+from typing import Any
 
+import msgspec
 from attrs import Factory, define
 
-from akasha_hookspecs import PromptContext, TurnEnd, hookimpl
+from akasha_hookspecs import PromptContext, SavedState, TurnEnd, hookimpl
 from akasha_session._recent import Recent, SessionKey
 from akasha_session.models import Totals
 from akasha_session.plugins.bar_text import Facts, Reading, render
@@ -59,6 +61,20 @@ class RhythmBar:
         # A notice lasts until the model has had a turn with it.
         if (session := self._sessions.get((event.scope, event.session))) and session.told:
             session.looping = session.told = False
+
+    @hookimpl
+    def akasha_save_state(self, event: TurnEnd) -> dict[str, Any]:
+        return {"bar": msgspec.to_builtins(self._sessions.use((event.scope, event.session)))}
+
+    @hookimpl
+    def akasha_restore_state(self, event: SavedState) -> None:
+        session = self._sessions.put(
+            (event.scope, event.session), msgspec.convert(event.state["bar"], _Session)
+        )
+        # The other process may have counted more lately than this one.
+        shown, known = session.shown.totals, self._totals.get(event.scope)
+        if shown and not (known and known.segments >= shown.segments):
+            self._totals.put(event.scope, shown)
 
     def _session(self, observation: Observation) -> _Session:
         return self._sessions.use((observation.get("scope", ""), observation["session"]))

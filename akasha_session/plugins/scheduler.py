@@ -15,9 +15,10 @@ from akasha_session._recent import MAX_SESSIONS, Recent, SessionKey
 from akasha_session.clock import Clock
 from akasha_session.memory import Memory
 from akasha_session.plugins.journal import JournalWriter
-from akasha_session.plugins.worker import IndexReply, Worker
+from akasha_session.plugins.worker import IndexReply, IndexRequest, Worker
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals, describe
+from akasha_session.telemetry import count, measure, traced
 
 CLOSE_SECONDS = 5.0
 _MIN_BACKOFF_SECONDS = 1.0
@@ -85,6 +86,9 @@ class _Queue:
         if job.wanted_seq is not None:
             self._history.use(job.key).last_run = now
         return self._jobs.pop(job.key)
+
+    def due(self, key: SessionKey) -> float:
+        return job.due if (job := self._jobs.get(key)) else math.inf
 
     def next_due(self) -> float:
         return min((job.due for job in self._jobs.values()), default=math.inf)
@@ -156,14 +160,30 @@ class IndexScheduler:
     def akasha_shutdown(self) -> None:
         deadline = time.monotonic() + CLOSE_SECONDS
         try:
-            self.catch_up(CLOSE_SECONDS)
+            self._finish_queue(CLOSE_SECONDS)
         finally:
             self._closed = True
             self._background.stop(0)
             self._worker.close(max(0, deadline - time.monotonic()))
             self._background.stop(1)
 
-    def catch_up(self, timeout: float) -> bool:
+    def catch_up(self, timeout: float, scope: str | None = None) -> bool:
+        """Index what waits. With a journal, that takes in the turns that other processes ended."""
+        key, now = (scope or "", ""), self._clock.monotonic()
+        if self._journal:
+            with self._changed:
+                self._queue.add(_Job(key, "catch-up", now, -math.inf))
+        if not (self._journal and scope):
+            return self._finish_queue(timeout)
+        # A busy service always has other scopes' jobs waiting, and they can go on doing so.
+        self._proceed()
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._running != key and self._queue.due(key) > self._clock.monotonic(), timeout
+            )
+            return self._running != key and self._queue.due(key) == math.inf
+
+    def _finish_queue(self, timeout: float) -> bool:
         with self._changed:
             self._queue.hurry(self._clock.monotonic())
         self._proceed()
@@ -176,7 +196,7 @@ class IndexScheduler:
         """Start empty, as a forked child must: what waits is its parent's to run."""
         self._queue = _Queue()
         self._changed = threading.Condition()
-        self._running = False
+        self._running: SessionKey | None = None
         self._set_timer()
 
     def _set_timer(self) -> None:
@@ -217,12 +237,12 @@ class IndexScheduler:
                 if self._running or self._closed or not (job := self._queue.take(now)):
                     wait = min(self._queue.next_due(), self._timer_due) - now
                     return None if self._running or wait > threading.TIMEOUT_MAX else wait
-                self._running = True
+                self._running = job.key
             try:
                 self._run(job, now)
             finally:
                 with self._changed:
-                    self._running = False
+                    self._running = None
                     self._changed.notify_all()
 
     def _run(self, job: _Job, now: float) -> None:
@@ -231,7 +251,10 @@ class IndexScheduler:
         if self._journal and (failure := self._journal.flush(job.key if session else None).get(job.key)):
             reply = IndexReply(error=describe(failure))
         else:
-            reply = self._worker.run(scope or self._shared_scope, session)
+            with traced("index.job", trigger=job.trigger):
+                reply = self._worker.run(
+                    IndexRequest(scope or self._shared_scope, session, job.key == EVERYTHING)
+                )
         if self._closed and not reply.report:  # cut short by us, and left for the next start
             return
         verdict, ms = _judge(job, reply), _ms_since(started)
@@ -274,11 +297,13 @@ def _announce(
 ) -> None:
     scope, session = job.key
     emit: Callable[..., None] = partial(signals.emit, session=session, scope=scope, trigger=job.trigger)
+    measure("index.lag", lag, trigger=job.trigger)
     report, totals = reply.report, reply.totals
     if problems := report.errors if report else [reply.error or ""]:
         emit("session-index-error", message="; ".join(problems[:_MAX_MESSAGES]))
     if report and totals:
         counts = {"sessions": totals.sessions, "segments": totals.segments}
+        count("segments.indexed", report.added)
         if report.indexed or report.added or report.pruned:
             emit(
                 "session-index",
@@ -293,7 +318,7 @@ def _announce(
                 **counts,
                 **({"warnings": report.warnings[:_MAX_MESSAGES]} if report.warnings else {}),
             )
-        elif verdict == "done":
+        elif verdict == "done" and job.trigger != "catch-up":
             emit("session-index-skip", reason="unchanged", **counts)
     if verdict == "short":
         emit("session-index-skip", reason="log-missing" if reply.last_seq is None else "log-short")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from akasha_session._background import after_fork
 from akasha_session._processes import Child, Handler
@@ -26,10 +26,11 @@ _HUNG_SECONDS = 180
 
 @frozen
 class IndexRequest:
-    """Index one session, or all if `session` is empty, and count what `scope` holds."""
+    """Index one session, or else `scope` or `every_scope`, and count what `scope` holds."""
 
     scope: str
     session: str
+    every_scope: bool
     set_aside: list[str] = field(factory=list)
 
 
@@ -55,20 +56,20 @@ class Worker:
         self._closed = False
         after_fork(self._disown)
 
-    def run(self, scope: str, session: str) -> IndexReply:
+    def run(self, request: IndexRequest) -> IndexReply:
         while self.via == "worker":
             if self._closed:
                 return IndexReply(error="closed before indexing had finished")
             set_aside = [path for path, deaths in self._deaths.items() if deaths >= _DEATHS_TO_SET_ASIDE]
             try:
-                reply = self._ask(IndexRequest(scope, session, set_aside))
+                reply = self._ask(evolve(request, set_aside=set_aside))
             except (OSError, ValueError) as error:
                 self._failed(error)
             else:
                 self._failures = 0
                 return reply
         # A log that may have killed the worker even once is not brought into the host.
-        return _perform(self._memory, IndexRequest(scope, session, list(self._deaths)))
+        return _perform(self._memory, evolve(request, set_aside=list(self._deaths)))
 
     def close(self, timeout: float) -> None:
         """Ask the process to end, and end it by force after `timeout`."""
@@ -136,7 +137,7 @@ def _perform(memory: Memory, request: IndexRequest, progress: OnProgress | None 
     """Run a request, returning any failure in the reply."""
     view = memory.scoped(request.scope)
     try:
-        report = view.index(
+        report = (memory if request.every_scope else view).index(
             request.session or None, seconds=SLICE_SECONDS, progress=progress, set_aside=request.set_aside
         )
         found = view.find(request.session) if request.session else None

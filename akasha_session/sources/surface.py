@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, TypeGuard, TypeVar
 
-from akasha_hookspecs.history import Context, Event, Message, Replacement, Reply, Result
+from akasha_hookspecs.history import Context, Event, Message, Prompt, Replacement, Reply, Result, Task
 
 TOKEN_BASIS = "estimate: 1 token for 4 ASCII characters, 0.75 for a CJK character"
 _ROLES: dict[type, str] = {Reply: "assistant", Result: "tool"}
@@ -51,6 +51,20 @@ def apply(surface: list[E], event: Event, entry: E) -> list[E]:
     if is_shown(event):
         surface.append(entry)
     return []
+
+
+class Kept:
+    """Follow a session, to `count` what its last compaction left in place, as the hooks and the journal want."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._surface: list[Event] = []
+
+    def follow(self, event: Event) -> None:
+        apply(self._surface, event, event)
+        if isinstance(event, Replacement) and event.role != "tool":
+            later = self._surface[self._surface.index(event) + 1 :]
+            self.count = sum(isinstance(each, Prompt | Task | Reply | Result) for each in later)
 
 
 def is_shown(event: Event) -> TypeGuard[Message]:

@@ -44,14 +44,14 @@ class DensityWindow:
     """The latest non-empty turns of one session."""
 
     def __init__(self, turns: int = WINDOW_TURNS, thresholds: tuple[float, ...] = THRESHOLDS) -> None:
-        self._turns: deque[tuple[int, int]] = deque(maxlen=turns)
+        self.turns: deque[tuple[int, int]] = deque(maxlen=turns)
         self._thresholds = thresholds
 
     def add(self, chars: int, bold: int) -> Density | None:
         """Take in a turn's counts and give the window's density; None for an empty turn."""
         if not chars:
             return None
-        self._turns.append((chars, bold))
-        chars, bold = map(sum, zip(*self._turns, strict=True))
+        self.turns.append((chars, bold))
+        chars, bold = map(sum, zip(*self.turns, strict=True))
         rate = 1000 * bold / chars
-        return Density(rate, tier_of(rate, self._thresholds), chars, bold, len(self._turns))
+        return Density(rate, tier_of(rate, self._thresholds), chars, bold, len(self.turns))

@@ -1,5 +1,8 @@
 """What a host tells its plugins. Events are shared between plugins: do not change one."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from attrs import define
 
 
@@ -151,6 +154,13 @@ class PromptContext(SessionEvent):
 @define(kw_only=True)
 class ReminderRequest(SessionEvent):
     """The host is about to send a request, and will add what it is given to the history, once."""
+
+
+@define(kw_only=True)
+class SavedState(SessionEvent):
+    """What plugins saved when the session's last turn ended in another process, each under its own name."""
+
+    state: Mapping[str, Any]
 
 
 @define(kw_only=True)

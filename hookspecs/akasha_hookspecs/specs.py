@@ -108,6 +108,16 @@ def akasha_reminder(event: events.ReminderRequest) -> str | None:
 
 
 @hookspec
+def akasha_save_state(event: events.TurnEnd) -> Mapping[str, Any] | None:
+    """Return a little JSON, under a name of your own, for whichever process serves the session's next turn."""
+
+
+@hookspec
+def akasha_restore_state(event: events.SavedState) -> None:
+    """Take up what another process saved, as a turn begins."""
+
+
+@hookspec
 def akasha_redact(text: str) -> str | None:
     """Return a text with your own kinds of secret taken out, or None to leave it as it is."""
 

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 #: The journal's name as a source, and its root in the index.
 JOURNAL = "journal"
+#: Beside a log: what plugins saved at the end of its last turn.
+STATE_FILE = "state.v1.json"
 _MAX_OPEN_FILES = 256
 _NOTES = "notes.v1"
 _ESCAPED = "~scope:"
@@ -43,11 +45,17 @@ class Journal(Source):
     name = JOURNAL
 
     @abstractmethod
-    def append(self, header: Header, entries: Sequence[Entry], place: Place | None) -> Place | None:
+    def append(
+        self, header: Header, entries: Sequence[Entry], place: Place | None, state: str | None = None
+    ) -> Place | None:
         """Store one run's events, all of them or none and an OSError; give its place if its turn goes on.
 
-        Calls for one session do not overlap within a process.
+        Calls for one session do not overlap within a process. A `state` takes the place of the session's last.
         """
+
+    @abstractmethod
+    def state(self, session: str, scope: str) -> str:
+        """Give the state that was last appended to a session, or ""."""
 
     @abstractmethod
     def logs_of(self, session: str | None, scope: str | None) -> list[Log]:
@@ -105,7 +113,9 @@ class FileJournal(Journal, DshFormat):
         known = _scope(scope) if scope and hashed_name(scope) == folder else f"unknown:{folder}"
         return header._replace(id=session, scope=known)
 
-    def append(self, header: Header, entries: Sequence[Entry], place: Place | None) -> Place | None:
+    def append(
+        self, header: Header, entries: Sequence[Entry], place: Place | None, state: str | None = None
+    ) -> Place | None:
         from akasha_session.sources.journal.file import JournalFile
 
         scope, session = key = header.scope or "", header.id
@@ -114,7 +124,15 @@ class FileJournal(Journal, DshFormat):
             folder = self.folder / hashed_name(scope) / hashed_name(session)
             file = JournalFile(Path(earlier[0].path).parent if earlier else folder)
         self._files.put(key, file)
-        return file.append(header, entries, place)
+        return file.append(header, entries, place, state)
+
+    def state(self, session: str, scope: str) -> str:
+        try:
+            return self.folder.joinpath(hashed_name(scope), hashed_name(session), STATE_FILE).read_text(
+                "ascii", "replace"
+            )
+        except OSError:
+            return ""
 
     def erase(self, log: Log) -> None:
         import shutil  # slow to import, and needed only here

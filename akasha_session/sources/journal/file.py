@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,9 +10,9 @@ import msgspec
 import zstandard
 
 from akasha_hookspecs import Header
-from akasha_session.paths import append_private, make_private_dir
+from akasha_session.paths import append_private, make_private_dir, open_private
 from akasha_session.sources.dsh.rows import read_rows
-from akasha_session.sources.journal import Entry, Place
+from akasha_session.sources.journal import STATE_FILE, Entry, Place
 from akasha_session.sources.journal.composer import Composer
 from akasha_session.sources.lines import Fingerprint, LineReader, Position, open_log, read_lines
 
@@ -30,7 +31,9 @@ class JournalFile:
         self._lock = FileLock(folder / "session.lock", timeout=_LOCK_SECONDS, mode=0o600)
         self._composer, self._seen = Composer(), Fingerprint()
 
-    def append(self, header: Header, entries: Sequence[Entry], place: Place | None) -> Place | None:
+    def append(
+        self, header: Header, entries: Sequence[Entry], place: Place | None, state: str | None
+    ) -> Place | None:
         """Write the entries as one frame: all of them, or none and an OSError."""
         make_private_dir(self._path.parent)
         with self._lock, append_private(self._path) as file, open_log(self._path) as written:
@@ -51,6 +54,12 @@ class JournalFile:
             except BaseException:
                 self._rewind()
                 raise
+            if state:  # it is only a help, and a reader takes a torn one for none
+                with (
+                    suppress(OSError),
+                    open(self._path.with_name(STATE_FILE), "wb", opener=open_private) as saved,
+                ):
+                    saved.write(state.encode())
         return place
 
     def _rewind(self) -> None:
