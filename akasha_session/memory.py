@@ -76,6 +76,7 @@ class Memory:
         #: The only scope in view; None is all of them.
         self.scope: str | None = None
         self._mends = True
+        self._before_search: Callable[[], object] = lambda: None
         self._extensions = Extensions(plugins, entry_points=entry_points)
         self._store = SqliteStore(self.data_dir)
         linked = read_dsh if linked is None else linked
@@ -184,6 +185,7 @@ class Memory:
             if (name := project_name(project)) not in links.excluded:
                 raise NotFound(f"the project {name!r} is not excluded")
             links.excluded.remove(name)
+        self._drop(SessionFilter(project=name))  # those that only visited it, to be read again
 
     def forget(self, session: "Name | None" = None, *, scope: "Name | None" = None) -> "Forgotten":
         """Remove the session with this whole id, or else a whole scope, from all our files for good.
@@ -204,7 +206,7 @@ class Memory:
     def forget_many(
         self, *, sessions: Iterable[Name] = (), scopes: Iterable[Name] = (), idle_since: Moment | None = None
     ) -> "Forgotten":
-        """Forget sessions, whole scopes, and every session with nothing newer than `idle_since`, such as "90d".
+        """Forget sessions, whole scopes, and the sessions idle since a time, such as "90d".
 
         This is much quicker than one at a time. Names that match nothing are passed over.
         """
@@ -222,7 +224,7 @@ class Memory:
         return Erasure(self._indexer, self.data_dir).run(targets) or Forgotten([], [])
 
     def export(self, session: "Name | None" = None) -> Iterator[dict[str, Any]]:
-        """Yield the records of a session, or of all in view and the oldest first, to be written as JSON Lines."""
+        """Yield the records of a session, or of all in view, to be written as JSON Lines."""
         from akasha_session.transfer import export_session
 
         self.index()
@@ -231,7 +233,7 @@ class Memory:
             yield from export_session(each, self._events(each, cut_blocks=False))
 
     def import_file(self, path: Path | str) -> "ImportReport":
-        """Add the sessions in a file of JSON Lines to the journal, with their own times. It is safe to repeat."""
+        """Add the sessions in a file of JSON Lines to the journal, with their times. It is safe to repeat."""
         from akasha_session.transfer import Importer
 
         redactor = self._indexer.redactor(cut_blocks=False)
@@ -281,7 +283,9 @@ class Memory:
             limits = search.Limits(texts, path, subagents or key is not None, asker)
             return search.search(index, query, limits, limit=limit, offset=offset)
 
-        return self._read(run)
+        with traced("search"):
+            self._before_search()
+            return self._read(run)
 
     def suggest(self, prompt: str, project: str | None = None, *, asker: str | None = None) -> SearchResult:
         """Find at most three earlier prompts or replies that clearly bear on a prompt; usually none.

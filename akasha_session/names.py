@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 Name: TypeAlias = "str | int | UUID"
 #: The scope of journalled sessions whose host names none.
 DEFAULT_SCOPE = "default"
+SET_APART = "~scope:"
 # Scopes that the library itself gives out.
-_RESERVED_PREFIXES = ("~session:", "~scope:", "dsh:", "unknown:")
+_RESERVED_PREFIXES = ("~session:", SET_APART, "dsh:", "unknown:")
 
 
 def name_of(option: str, name: object) -> str:
@@ -31,7 +32,12 @@ def name_of(option: str, name: object) -> str:
 
 def tenant_scope(name: str) -> str:
     """Give the scope of an app's user. One who signs up under a name of the library's does not enter it."""
-    return f"~scope:{name}" if name == DEFAULT_SCOPE or name.startswith(_RESERVED_PREFIXES) else name
+    return SET_APART + name if name == DEFAULT_SCOPE or name.startswith(_RESERVED_PREFIXES) else name
+
+
+def current_scope(stored: str) -> str:
+    """Spell a stored scope as it is spelled now. Release 0.1.0 set apart each name that began with "~"."""
+    return tenant_scope(stored.removeprefix(SET_APART)) if stored.startswith(SET_APART) else stored
 
 
 def is_shared(scope: str) -> bool:

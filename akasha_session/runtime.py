@@ -3,7 +3,7 @@
 import atexit
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 from types import EllipsisType
@@ -37,18 +37,10 @@ from akasha_session.store.sqlite.database import SqliteStore
 if TYPE_CHECKING:
     from akasha_session.hosts.conversation import Conversation
     from akasha_session.reading.scan import Limits
-    from akasha_session.search import SearchResult
 
 
 class _HostMemory(Memory):
     journal: JournalWriter | None = None
-    before_search: Callable[[], object] | None = None
-
-    def search(self, query: str, **options: Any) -> "SearchResult":  # type: ignore[override]
-        if self.before_search:
-            self.before_search()
-        return super().search(query, **options)
-
     settings: Settings
 
     def _find_limits(self) -> "Limits":
@@ -156,7 +148,7 @@ class Akasha:
         """
         view = self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
         if self.memory.journal:
-            view.before_search = lambda: self._closed or self.catch_up(scope=scope)
+            view._before_search = lambda: self._closed or self.catch_up(scope=scope)
         return view
 
     def catch_up(self, timeout: float = 2.0, *, scope: "Name | None" = None) -> bool:

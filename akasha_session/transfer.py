@@ -1,4 +1,4 @@
-"""Sessions as JSON Lines: export them, and import them into the journal. docs/forgetting.md has the format."""
+"""Export sessions as JSON Lines, and import them into the journal. docs/forgetting.md has the format."""
 
 import codecs
 import json
@@ -113,7 +113,7 @@ class Importer:
             raise ValueError(f"its scope is {scope!r}, not {self._scope!r}" if scope else "it needs a scope")
         if not (session := name_of("session", given["session"])):
             raise ValueError("its session is empty")
-        record = {"type": kind, "session": session, "scope": scope}
+        record: Record = {"type": kind, "session": session, "scope": scope}
         record |= {
             name: _field(name, given.get(name, default), default) for name, default in _FIELDS[kind].items()
         }
@@ -214,7 +214,7 @@ def _records(events: Iterable[history.Event]) -> Iterator[Record]:
 
 
 def _turns(records: list[Record]) -> list[list[Record]]:
-    """Split records into turns: at each `turn` or, where there is none, at a prompt that follows an answer."""
+    """Split records into turns: at each `turn` or, with none, at a prompt that follows an answer."""
     is_marked = any(record["type"] == "turn" for record in records)
     turns: list[list[Record]] = []
     for record in records:

@@ -347,8 +347,9 @@ class Run:
     def answer(self, name: str, arguments: Arguments) -> str:
         """Run one of the memory tools within this session's scope. This may block for two seconds."""
         with self.guard:
-            incomplete = not self._akasha.catch_up()
-            memory, session = self._akasha.memory_for(self.conversation.scope), self.conversation.id
+            scope, session = self.conversation.scope, self.conversation.id
+            incomplete = not self._akasha.catch_up(scope=scope)
+            memory = self._akasha.memory.scoped(scope or self._akasha.memory.shared_scope)
             try:
                 tool = name.removeprefix(TOOL_PREFIX)
                 return call_tool(memory, tool, arguments, session=session, incomplete=incomplete)

@@ -11,9 +11,8 @@ from attrs import frozen
 from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
 from akasha_session.index.indexer import Indexer
 from akasha_session.models import Session
-from akasha_session.names import is_shared
+from akasha_session.names import current_scope, is_shared
 from akasha_session.observation_log import Observation, blank_observations
-from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.journal import JOURNAL
 from akasha_session.store import StoreReset
 from akasha_session.store.reader import Reader, SessionFilter
@@ -69,7 +68,9 @@ class Erasure:
                     self._bury(session)
             for log in homes.journalled(target.session, target.scope):
                 store.journal.erase(log.log)
-        lessened = {t.scope for t, had in zip(targets, found.values(), strict=True) if t.session and (had or is_retry)}
+        lessened = {
+            t.scope for t, had in zip(targets, found.values(), strict=True) if t.session and (had or is_retry)
+        }
         for scope in filter(None, lessened):
             tombstones.bury_notes(scope)
             store.journal.erase_notes(scope)
@@ -105,7 +106,9 @@ class Erasure:
         tombstones.bury_runs(session.scope, session.id)
         tombstones.bury_log(session.root, session.source, session.host_id, None)
         with suppress(NotFound, InvalidInput):  # its log or its source is gone
-            tombstones.bury_log(session.root, session.source, session.host_id, self._indexer.homes.log_of(session))
+            tombstones.bury_log(
+                session.root, session.source, session.host_id, self._indexer.homes.log_of(session)
+            )
 
 
 def _matching(index: Reader, target: Target) -> list[Session]:
@@ -124,7 +127,7 @@ def _narrowed(target: Target, sessions: set[Target]) -> Target:
 
 def _concerns(targets: set[Target], observation: Observation) -> bool:
     """Tell whether an observation is of a forgotten scope or session, or quotes such a session."""
-    own_scope = observation.get("scope")
+    own_scope = observation.get("scope") and current_scope(str(observation["scope"]))
     # One with no scope is from the shared scope of its host, whichever that is.
     scopes = [own_scope] if own_scope else {scope for scope, _ in targets if scope and is_shared(scope)}
     sessions = [observation.get("session"), *(observation.get("sources") or ())]

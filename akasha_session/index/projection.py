@@ -214,9 +214,10 @@ class Projection:
     def _move(self, cwd: str | None) -> None:
         cursor = self._cursor
         cursor.is_excluded = self._policy.excludes(cwd)
+        project, folders = self._policy.locate(cwd)
+        self.segmenter.rows.folders += folders  # excluded or not, so that `include` finds the session
         if not cursor.is_excluded:
-            cursor.columns.cwd, (cursor.columns.project, folders) = cwd, self._policy.locate(cwd)
-            self.segmenter.rows.folders += folders
+            cursor.columns.cwd, cursor.columns.project = cwd, project
 
     def _note(self, event: Event) -> None:
         for place, (kind, subject, text) in enumerate(notes_on(event)):

@@ -43,7 +43,7 @@ class Message:
 
 class _Said(NamedTuple):
     seq: int
-    turn: int
+    turn: int  # counted in the order in which they began
     message: history.Message
     calls: list[history.Call]
 
@@ -62,8 +62,7 @@ def transcript(events: Iterable[history.Event]) -> list[Message]:
     """Give every message but the replacements, turn by turn."""
     said, _, replaced_by = _gather(events)
     # Runs that overlapped wrote their turns into each other.
-    began: dict[int, int] = {}
-    said.sort(key=lambda each: began.setdefault(each.turn, len(began)))
+    said.sort(key=lambda each: each.turn)
     appended = (each for each in said if not isinstance(each.message, history.Replacement))
     return [_message(each, replaced_by.get(id(each))) for each in appended if _says_something(each)]
 
@@ -74,9 +73,10 @@ def _gather(events: Iterable[history.Event]) -> tuple[list[_Said], list[_Said], 
     surface: list[_Said] = []
     replaced_by: dict[int, int] = {}  # by identity, since a damaged log may repeat a seq
     reply: _Said | None = None
-    turn = 0
+    number, turns = 0, dict[int, int]()
     for event in events:
-        turn = event.turn or turn + isinstance(event, history.TurnBegan)
+        number = event.turn or number + isinstance(event, history.TurnBegan)
+        turn = turns.setdefault(number, len(turns))
         call = event if isinstance(event, history.Call) else None
         if call:
             is_same_step = reply and call.step and (reply.turn, reply.message.step) == (turn, call.step)

@@ -54,7 +54,7 @@ def apply(surface: list[E], event: Event, entry: E) -> list[E]:
 
 
 class Kept:
-    """Follow a session, to `count` what its last compaction left in place, as the hooks and the journal want."""
+    """Follow a session, to `count` what its last compaction left in place."""
 
     def __init__(self) -> None:
         self.count = 0

@@ -109,7 +109,7 @@ def akasha_reminder(event: events.ReminderRequest) -> str | None:
 
 @hookspec
 def akasha_save_state(event: events.TurnEnd) -> Mapping[str, Any] | None:
-    """Return a little JSON, under a name of your own, for whichever process serves the session's next turn."""
+    """Return a little JSON, under a name of your own, for the process that serves the next turn."""
 
 
 @hookspec

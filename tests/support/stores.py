@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from akasha_session import Memory
+from akasha_session.sources.lines import read_lines
 from akasha_session.store.bodies import unpack
 
 _SESSION_COLUMNS = """id, scope, version, project, parent, archived, title, last_time_ms, last_seq,
@@ -54,3 +55,21 @@ def contents(data_dir):
 
 def _open(data_dir):
     return closing(sqlite3.connect(Path(data_dir, "index.db")))
+
+
+def found(data_dir, query, home=None, **options):
+    """The session of each hit, after catching up."""
+    with Memory(data_dir, home, **options) as memory:
+        memory.index()
+        return [hit.session for hit in memory.search(query, limit=1000).hits]
+
+
+def files_holding(folder, text):
+    """The files in which a text stands, compressed or not."""
+
+    def content(path):
+        return b"".join(read_lines(path)) if path.suffix in (".zstd", ".zst") else path.read_bytes()
+
+    return [
+        path.name for path in Path(folder).rglob("*") if path.is_file() and text.encode() in content(path)
+    ]

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from akasha_hookspecs import Header, Log, Source
 from akasha_session._recent import Recent
-from akasha_session.names import hashed_name, tenant_scope
+from akasha_session.names import SET_APART, current_scope, hashed_name
 from akasha_session.paths import append_private
 from akasha_session.sources.dsh.layout import log_in, logs_under
 from akasha_session.sources.dsh.source import DshFormat
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
 JOURNAL = "journal"
 #: Beside a log: what plugins saved at the end of its last turn.
 STATE_FILE = "state.v1.json"
+LOCK_FILE = "session.lock"
 _MAX_OPEN_FILES = 256
 _NOTES = "notes.v1"
-_ESCAPED = "~scope:"
 
 
 class Entry(NamedTuple):
@@ -50,7 +51,7 @@ class Journal(Source):
     ) -> Place | None:
         """Store one run's events, all of them or none and an OSError; give its place if its turn goes on.
 
-        Calls for one session do not overlap within a process. A `state` takes the place of the session's last.
+        Calls for one session do not overlap within a process. A `state` replaces the session's last.
         """
 
     @abstractmethod
@@ -92,11 +93,10 @@ class FileJournal(Journal, DshFormat):
         return log_in(self.folder / hashed_name(scope) / hashed_name(session))
 
     def logs_of(self, session: str | None, scope: str | None) -> list[Log]:
-        # Release 0.1.0 set apart every tenant whose name began with "~".
         scopes = (
             ["*"]
             if scope is None
-            else [hashed_name(s) for s in (scope, _ESCAPED + scope) if _scope(s) == scope]
+            else [hashed_name(s) for s in (scope, SET_APART + scope) if current_scope(s) == scope]
         )
         name = "*" if session is None else hashed_name(session)
         folders = [folder for top in scopes for folder in self.folder.glob(f"{top}/{name}")]
@@ -110,7 +110,7 @@ class FileJournal(Journal, DshFormat):
             return None
         session, scope = exact_names(log.path) or (header.id, header.scope)
         folder = Path(log.path).parents[1].name
-        known = _scope(scope) if scope and hashed_name(scope) == folder else f"unknown:{folder}"
+        known = current_scope(scope) if scope and hashed_name(scope) == folder else f"unknown:{folder}"
         return header._replace(id=session, scope=known)
 
     def append(
@@ -135,13 +135,13 @@ class FileJournal(Journal, DshFormat):
             return ""
 
     def erase(self, log: Log) -> None:
-        import shutil  # slow to import, and needed only here
-        from contextlib import suppress
-
         folder = Path(log.path).parent
-        with suppress(FileNotFoundError):
-            shutil.rmtree(folder)
-        with suppress(OSError):  # the scope has other sessions
+        for path in folder.glob("*"):
+            if path.name != LOCK_FILE:
+                path.unlink(missing_ok=True)
+        with suppress(OSError):  # a later run is writing, or the scope has other sessions
+            (folder / LOCK_FILE).unlink(missing_ok=True)
+            folder.rmdir()
             folder.parent.rmdir()
 
     def notes(self, session: str, scope: str) -> list[str]:
@@ -161,7 +161,3 @@ class FileJournal(Journal, DshFormat):
 
     def _notes_file(self, session: str, scope: str) -> Path:
         return self.folder / hashed_name(scope) / hashed_name(session) / _NOTES
-
-
-def _scope(written: str) -> str:
-    return tenant_scope(written.removeprefix(_ESCAPED)) if written.startswith(_ESCAPED) else written

@@ -12,7 +12,7 @@ import zstandard
 from akasha_hookspecs import Header
 from akasha_session.paths import append_private, make_private_dir, open_private
 from akasha_session.sources.dsh.rows import read_rows
-from akasha_session.sources.journal import STATE_FILE, Entry, Place
+from akasha_session.sources.journal import LOCK_FILE, STATE_FILE, Entry, Place
 from akasha_session.sources.journal.composer import Composer
 from akasha_session.sources.lines import Fingerprint, LineReader, Position, open_log, read_lines
 
@@ -28,7 +28,7 @@ class JournalFile:
         from filelock import FileLock  # slow to import, and only a writer needs it
 
         self._path = folder / f"session.v{FORMAT_VERSION}.jsonl.zstd"
-        self._lock = FileLock(folder / "session.lock", timeout=_LOCK_SECONDS, mode=0o600)
+        self._lock = FileLock(folder / LOCK_FILE, timeout=_LOCK_SECONDS, mode=0o600)
         self._composer, self._seen = Composer(), Fingerprint()
 
     def append(
