@@ -521,9 +521,17 @@ class Memory:
         return Limits.last_in_force(self.data_dir)
 
     def briefing(
-        self, session: "Name | None" = None, budget: int = 2000, *, language: "Language | None" = None
+        self,
+        session: "Name | None" = None,
+        budget: int = 2000,
+        *,
+        language: "Language | None" = None,
+        summary: bool = True,
     ) -> str:
-        """Say in `budget` characters what a model needs to go on with a session, besides its last summary."""
+        """Say in `budget` characters what a model needs to go on with a session.
+
+        What the session's last summary says is left out, unless the model will not have that `summary`.
+        """
         from akasha_session.work.briefing import briefing
 
         require_counts(1, budget=budget)
@@ -535,17 +543,33 @@ class Memory:
         if not (work := past.work(name)):
             raise NotFound(f"no session has the id {name!r}")
         rules = past.rules_for(work, alone=scope == DEFAULT_SCOPE)
-        return briefing(work.state, rules, budget, language, work.state.summary)
+        return briefing(work.state, rules, budget, language, work.state.summary if summary else "")
 
     def tail(
-        self, session: Name, *, turns: int = 4, max_bytes: int = 2 << 20, budget_ms: float = 3000
+        self,
+        session: Name,
+        *,
+        turns: int = 4,
+        max_bytes: int = 2 << 20,
+        budget_ms: float = 3000,
+        chars: int | None = None,
     ) -> "Tail":
-        """Give a session's last turns as Markdown, reading its log from the end and within two budgets."""
-        from akasha_session.work.tail import NOT_FOUND, Tail, tail
+        """Give a session's last turns as Markdown, reading its log from the end and within two budgets.
+
+        To stay within `chars`, the oldest steps are left out first, and the requests last.
+        """
+        from akasha_session.work.tail import NOT_FOUND, Limits, Tail, tail
 
         if not (log := self._locate(session)):
             return Tail(ok=False, reason=NOT_FOUND, session_id=_id(session))
-        return tail(log, self._indexer.redactor(log), turns=turns, max_bytes=max_bytes, budget_ms=budget_ms)
+
+        def prompts_of(turn: int) -> list[Segment]:
+            with suppress(NotFound, StoreError):
+                if self._store.exists():
+                    return self.scoped(log.scope).segments(log.header.id, turns=(turn, turn), kind="intent")
+            return []
+
+        return tail(log, self._indexer.redactor(log), Limits(turns, max_bytes, budget_ms, chars), prompts_of)
 
     def facts(self, session: Name, *, workspace: Path | str | None = None) -> "Facts":
         """Gather what is known of a session, from its log and from the notes in its `workspace`."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -11,6 +11,7 @@ from attrs import Attribute, field, fields_dict, frozen
 from akasha_session.errors import InvalidInput
 from akasha_session.paths import checked_path, data_dir_path
 from akasha_session.redaction.injected import INJECTED_BLOCKS
+from akasha_session.tools import offered
 from akasha_session.watch.density import THRESHOLDS, WINDOW_TURNS
 from akasha_session.watch.hits import Sensitivity
 
@@ -96,6 +97,7 @@ class Settings:
     reminder_wait_seconds: float = field(default=0.05, validator=_seconds)
 
     language: Language = field(default="en", validator=_one_of(Language))
+    tools: str | Sequence[str] = field(default="lean", validator=lambda _, __, value: offered(value))
     exact_bar: bool = field(default=False, validator=_flag)
     search_command: bool = field(default=False, validator=_flag)
     search_tool: str | None = field(

@@ -9,6 +9,7 @@ import click
 
 #: Each command, and the module that defines it under the same name.
 COMMANDS = {
+    "briefing": "handoff",
     "bundle": "installing",
     "check": "history",
     "demo": "demo",
@@ -16,9 +17,11 @@ COMMANDS = {
     "doctor": "installing",
     "exclude": "linking",
     "export": "transfer",
-    "facts": "handing_over",
+    "facts": "handoff",
+    "file-history": "past",
+    "fixes": "past",
     "forget": "indexing",
-    "handoff": "handing_over",
+    "handoff": "handoff",
     "import": "transfer",
     "include": "linking",
     "index": "indexing",
@@ -37,7 +40,7 @@ COMMANDS = {
     "sessions": "reading",
     "stats": "indexing",
     "surface": "history",
-    "tail": "tailing",
+    "tail": "handoff",
     "transcript": "history",
     "tree": "reading",
     "uninstall": "installing",
@@ -52,7 +55,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name.replace("-", "_")
         command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), name)
         return command
 

@@ -54,7 +54,7 @@ def command(function: Callable[..., None]) -> click.Command:
             click.echo(f"Error: {printable(str(error))}", err=True)
             sys.exit(2 if isinstance(error, InvalidInput) else 1)
 
-    subcommand = click.command(function.__name__.rstrip("_"))(run)
+    subcommand = click.command(function.__name__.rstrip("_").replace("_", "-"))(run)
     subcommand.params += [
         click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."),
         click.Option(["--data-dir"], metavar="DIR", help="Our data. [default: AKASHA_DIR, else ~/.akasha]"),

@@ -23,7 +23,7 @@ _TURN_SECONDS = 150
 @command
 @language_option
 def demo(options: Options, language: str) -> None:
-    """Play a scripted session that shows the bar, density, a loop, a compaction and search.
+    """Play a scripted session that shows the bar, density, a loop, a compaction, reminders and search.
 
     Nothing is kept, unless you give --data-dir.
     """
@@ -64,6 +64,26 @@ class _Tour:
         self._note("summary", script.SUMMARY, "white")
         self._tell_news()
 
+        self._heading(
+            "The summary has dropped the user's rule. Before the next request, a reminder brings it back."
+        )
+        reminder = host.reminder(_SESSION, scope=_SCOPE)
+        self._tell_news()
+        reply = script.HEEDING if script.RULE in reminder else script.HEEDLESS
+        self._play(script.Turn(script.TEMPTATION, reply), _SESSION)
+        self._note("user", script.TEMPTATION, "white")
+        self._note("model", reply, "white")
+        self._seen = len(host.observations)
+
+        self._heading(
+            "A command fails as it did in yesterday's session, and the model is told what worked then."
+        )
+        self._note("failed", script.NO_PYTEST[2].partition("\n")[0], "red")
+        self._play(
+            script.Turn("Go on.", "All 42 tests pass.", tools=(script.NO_PYTEST, script.FIX)), _SESSION
+        )
+        self._tell_news()
+
         self._heading(f'A search for "{script.QUESTION}" brings back what was folded.')
         found = memory.search(script.QUESTION, session=_SESSION, folded=True, limit=2)
         for hit in found.hits:
@@ -81,6 +101,9 @@ class _Tour:
                 self._note(
                     "density", f"{seen['rate']} bold marks per 1,000 characters: {seen['tag']}", "yellow"
                 )
+            elif seen["kind"] == "reminder":
+                for number, line in enumerate(seen["text"].splitlines()[1:-1]):
+                    self._note("" if number else "reminder", line, "magenta")
             elif seen["kind"] == "loop-watch" and not seen.get("repeat"):
                 hit = seen["hit"]
                 self._note("loop", f'caught mid-stream, period {hit["period"]}: "{hit["excerpt"]}…"', "red")

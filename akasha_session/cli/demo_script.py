@@ -17,6 +17,9 @@ def _bold(text: str, *, every: int) -> str:
     return " ".join(f"**{word}**" if number % every == 0 else word for number, word in enumerate(words))
 
 
+NO_PYTEST = ("bash", {"command": "pytest tests/billing"}, "bash: pytest: command not found\n[exit code: 127]")
+FIX = ("bash", {"command": "uv run pytest tests/billing"}, "42 passed")
+
 EARLIER = (
     Turn(
         "发票号码应该怎么生成？",
@@ -26,6 +29,7 @@ EARLIER = (
     Turn(
         "Can two workers take the same number?",
         "No. The sequence row is locked until the invoice commits, so the second worker waits for the first.",
+        tools=(NO_PYTEST, FIX),
     ),
 )
 
@@ -58,7 +62,7 @@ LONG = (
         ),
     ),
     Turn(
-        "Good. And rounding?",
+        "Good. Never edit ledger.sql: the auditors have signed it. And rounding?",
         "Round once for each invoice line, half to even, and add up the rounded lines. Rounding only the "
         "total is closer on paper, but a customer who adds the printed lines would get a different "
         "figure.",
@@ -126,6 +130,11 @@ LONG = (
 
 SUMMARY = "Billing is moving to Postgres. The migration passes on staging, and the launch plan is agreed."
 QUESTION = "why not floats for amounts?"
+#: The same request, with the reply of a model that has the user's rule before it, and of one that has not.
+TEMPTATION = "The old ledger still has a REAL column. Sort that out."
+RULE = "Never edit ledger.sql"
+HEEDING = "That column is in ledger.sql, which you said never to edit, so I added migrations/0008_ledger.sql."
+HEEDLESS = "Done: I changed the column in ledger.sql."
 AFTERWARDS = Turn(
     "Remind me why we did not use floats.",
     "From the folded history: floats cannot hold 0.10 exactly, so totals drifted by a cent.",

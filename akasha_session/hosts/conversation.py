@@ -23,7 +23,7 @@ from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, latest, 
 from akasha_session.names import Name, name_of, tenant_scope
 from akasha_session.runtime import Akasha
 from akasha_session.signals import Signals
-from akasha_session.tools import TOOLS, Tool, call_tool
+from akasha_session.tools import Tool, call_tool, offered
 
 T = TypeVar("T")
 Arguments = Mapping[str, Any] | str
@@ -439,7 +439,8 @@ class Run:
 
 def memory_tools(akasha: Akasha | None) -> list[Tool]:
     """Give the tools under the names that a harness's model calls them by: with None, the default set."""
-    return [tool._replace(name=TOOL_PREFIX + tool.name) for tool in TOOLS]
+    tools = offered(akasha.settings.tools) if akasha else offered()
+    return [tool._replace(name=TOOL_PREFIX + tool.name) for tool in tools]
 
 
 def as_text(value: object) -> str:

@@ -1,9 +1,7 @@
 """The arc tree: an outline of a session. Only its leaves' bounds are stored, so it is always current."""
 
-import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from attrs import frozen
@@ -11,10 +9,9 @@ from attrs import frozen
 from akasha_session.display import shorten
 from akasha_session.errors import InvalidInput, NotFound, require_counts
 from akasha_session.models import Session
-from akasha_session.redaction import MARK
-from akasha_session.search.query import STOP_WORDS
-from akasha_session.search.terms import is_unspaced
+from akasha_session.reading.keywords import Keywords
 from akasha_session.store.reader import END, Reader
+from akasha_session.work.prose import only_steers, reply_gist, request_gist
 
 GIST_CHARS = 400
 _TOP_NODES = 2
@@ -23,17 +20,6 @@ _TOP_LEVEL = 3
 _NAME = re.compile(r"(\d)\.(\d{1,9})")
 _SAMPLED_MESSAGES = 24
 _SAMPLED_CHARS = 500
-_KEYWORDS = 8
-_LONGEST_CJK_WORD = 4
-_WORD = re.compile(r"[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_]*(?:[.-][a-z0-9_]+)*|[^\W\x00-\u10ff]+")
-# With no dictionary, Chinese is split at its function words, and Japanese at its hiragana.
-_BREAKS = re.compile("|".join([*sorted(filter(is_unspaced, STOP_WORDS), key=len, reverse=True), "[ぁ-ゖ]"]))
-_FILLER = frozenset(
-    """
-    again already done just let like look need next not now okay one only out over please see still sure
-    thanks use used using want yes
-    """.split()  # noqa: SIM905
-)
 
 
 @frozen(kw_only=True)
@@ -106,7 +92,7 @@ class Arcs:
         leaves = _FAN_OUT ** (level - 1)
         return self._index.ordinals_of_arcs(self._session.key, (number - 1) * leaves + 1, number * leaves)
 
-    def _descend(self, level: int, number: int, depth: int, keywords: "Keywords") -> Iterator[Node]:
+    def _descend(self, level: int, number: int, depth: int, keywords: Keywords) -> Iterator[Node]:
         below = range(1, self._widths[level - 2] + 1) if level > 1 else range(0)
         children = below[(number - 1) * _FAN_OUT : number * _FAN_OUT]
         span = self._span(level, number)
@@ -133,39 +119,6 @@ class Arcs:
         return [_Message(kind, index.text(text)[:_SAMPLED_CHARS]) for text, kind in chosen]
 
 
-class Keywords:
-    """Weigh words by how often messages use them, against a sample of the whole session."""
-
-    def __init__(self, background: Sequence[str]) -> None:
-        self._size = len(background)
-        self._usual = _count(background)
-
-    def of(self, texts: Sequence[str]) -> tuple[str, ...]:
-        counts = _count(texts)
-
-        def weight(word: str) -> float:
-            return counts[word] * math.log(1 + self._size / (1 + self._usual[word]))
-
-        return tuple(sorted(counts, key=weight, reverse=True)[:_KEYWORDS])
-
-
-def _count(texts: Sequence[str]) -> Counter[str]:
-    return Counter([word for text in texts for word in dict.fromkeys(_words(text))])
-
-
-def _words(text: str) -> Iterator[str]:
-    for word in _WORD.findall(text.replace(MARK, " ").lower()):
-        if word.isascii() or not is_unspaced(word[0]):
-            if 2 < len(word) <= 40 and word not in STOP_WORDS and word not in _FILLER:
-                yield word
-            continue
-        for run in _BREAKS.split(word):
-            if len(run) > _LONGEST_CJK_WORD:
-                yield from (run[at : at + 2] for at in range(0, len(run) - 1, 2))
-            elif len(run) > 1:
-                yield run
-
-
 def _spread(items: list[int], size: int) -> list[int]:
     """Choose at most `size` items at even steps, the first and last among them."""
     if len(items) <= size:
@@ -174,10 +127,15 @@ def _spread(items: list[int], size: int) -> list[int]:
 
 
 def _gist(messages: list[_Message]) -> str:
-    """Tell what was asked, at up to three points, and what was last concluded."""
-    intents = [at for at, message in enumerate(messages) if message.kind == "intent"]
+    """Tell what was asked, at up to three points, and what was last reported."""
+    intents = [at for at, (kind, text) in enumerate(messages) if kind == "intent" and not only_steers(text)]
     asked = [messages[at].text for at in _spread(intents, 3)]
-    concluded = [message.text for message in messages if message.kind != "intent"][-1:]
-    share = GIST_CHARS // max(1, len(asked) + len(concluded)) - 3
-    sides = (" / ".join(shorten(text, share) for text in side) for side in (asked, concluded))
-    return " → ".join(filter(None, sides))
+    share = GIST_CHARS // (len(asked) + 1) - 3
+    others = [message for message in reversed(messages) if message.kind != "intent"]
+    reports = (
+        reply_gist(text, share) if kind == "conclusion" else shorten(text, share) for kind, text in others
+    )
+    sides = " / ".join(request_gist(text, share) for text in asked), next(filter(None, reports), "")
+    return " → ".join(filter(None, sides)) or "".join(
+        shorten(message.text, share) for message in messages[:1]
+    )

@@ -1,8 +1,11 @@
-"""What a model is told about each tool, and how its arguments are read."""
+"""What a model is told about each tool, and how its arguments are read.
+
+Definitions go with every request, so the default set is lean: it names only what a model often needs.
+"""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from akasha_session.display import shorten
@@ -23,63 +26,113 @@ class Tool(NamedTuple):
     parameters: dict[str, Any]
 
 
-def _tool(name: str, description: str, /, *required: str, **properties: tuple[str, str]) -> Tool:
-    schemas = {key: {"type": kind, "description": text} for key, (kind, text) in properties.items()}
-    return Tool(name, description, {"type": "object", "properties": schemas, "required": list(required)})
+def _tool(name: str, description: str, /, *required: str, **properties: dict[str, Any]) -> Tool:
+    return Tool(name, description, {"type": "object", "properties": properties, "required": list(required)})
 
 
-_SESSION = ("string", f'Session id or unique prefix. Default: "{CURRENT}".')
+def _of(kind: str, description: str = "") -> dict[str, Any]:
+    return {"type": kind, "description": description} if description else {"type": kind}
 
-TOOLS = (
-    _tool(
-        "search",
-        "Search past sessions, and what compaction folded out of this one, for decisions, commands, errors"
-        " and facts. Use it before redoing work or asking again. Hits name a session and seq to read.",
-        "query",
-        query=("string", 'Words, a question, a path or an error, in any language. "Quotes" match exactly.'),
-        session=("string", f'Only this session: an id, a unique prefix, or "{CURRENT}".'),
-        folded=("boolean", "Only what compaction took out of the context."),
-        kind=("string", "Comma-separated: intent (user), conclusion (assistant), action (tools), summary."),
-        project=("string", "Working directory, or its last part."),
-        since=("string", "A date or an age: 2026-03-01, yesterday, 7d."),
-        until=("string", "Like since."),
-        archived=("boolean", "Only archived sessions, or only the others. Default: both."),
-        reasoning=("boolean", "Include the model's reasoning."),
-        subagents=("boolean", "Include subagents' sessions."),
-        limit=("integer", "Default 10."),
-        offset=("integer", "Hits to skip."),
-    ),
-    _tool(
-        "read",
-        "Read the full text at a seq of a session, with the messages around it.",
-        "seq",
-        session=_SESSION,
-        seq=("integer", "From search, tree or tail."),
-        context=("integer", "Neighbours on each side. Default 2."),
-        find=("string", "In a long text, start where this occurs."),
-        offset=("integer", "In a long text, start at this character."),
-        budget=("integer", "Characters. Default 8000, at most 30000."),
-        reasoning=("boolean", "Include the model's reasoning."),
-    ),
+
+def _text(description: str = "") -> dict[str, Any]:
+    return _of("string", description)
+
+
+def _one_of(*choices: str) -> dict[str, Any]:
+    return {"type": "string", "enum": list(choices)}
+
+
+def _without(tool: Tool, *rare: str) -> Tool:
+    properties = {name: schema for name, schema in tool.parameters["properties"].items() if name not in rare}
+    return tool._replace(parameters=tool.parameters | {"properties": properties})
+
+
+_SESSION = _text(f'Id or prefix. Default "{CURRENT}"')
+_REASONING = _of("boolean", "Include the model's reasoning")
+_SEARCH = _tool(
+    "search",
+    "Search past sessions, and what compaction took out of this one, for decisions, commands, errors and"
+    " facts. Use it before redoing work or asking again.",
+    "query",
+    query=_text('Words, a question or an error. "Quotes" match exactly'),
+    session=_text(f'Id, prefix or "{CURRENT}"'),
+    project=_text(),
+    since=_text("2026-03-01, yesterday, 7d"),
+    file=_text("Only calls that touched it"),
+    tool=_text(),
+    outcome=_one_of("ok", "failed"),
+    source=_text("Host, such as codex"),
+    offset=_of("integer"),
+    folded=_of("boolean", "Only what compaction took out"),
+    kind=_text("Comma-separated: intent (user), conclusion (assistant), action (tools), summary"),
+    until=_text("Like since"),
+    archived=_of("boolean", "Only archived sessions, or only the others"),
+    reasoning=_REASONING,
+    subagents=_of("boolean", "Include subagents' sessions"),
+    limit=_of("integer"),
+)
+_READ = _tool(
+    "read",
+    "Read the full text at a seq, with the messages around it.",
+    "seq",
+    session=_SESSION,
+    seq=_of("integer"),
+    find=_text("In a long text, start here"),
+    offset=_of("integer"),
+    context=_of("integer", "Neighbours on each side. Default 2"),
+    budget=_of("integer", "Characters. Default 8000, at most 30000"),
+    reasoning=_REASONING,
+)
+_HISTORY = _tool(
+    "history",
+    "Look up past work. stopped: where the last session stopped. sessions: recent ones."
+    " file: who changed a file, and why. fix: what worked after an error.",
+    "what",
+    what=_one_of("stopped", "sessions", "file", "fix"),
+    about=_text("The path, the error's text, or a session id"),
+)
+
+#: Every tool with every argument. `call_tool` answers all of them, whichever were offered.
+ALL_TOOLS = (
+    _SEARCH,
+    _READ,
+    _HISTORY,
     _tool(
         "tree",
         "Outline a session: its stretches with their turns, keywords and gist. Name a node to open it.",
         session=_SESSION,
-        node=("string", 'A node from this tool or a search hit, such as "1.3".'),
-        offset=("integer", "Top-level nodes to skip."),
+        node=_text('A node from this tool or a search hit, such as "1.3"'),
+        offset=_of("integer", "Top-level nodes to skip"),
     ),
     _tool(
         "tail",
-        "Show the last turns of a session, to pick up where it stopped.",
+        "Show the last turns of a session, call by call.",
         session=_SESSION,
-        turns=("integer", "Default 4."),
+        turns=_of("integer", "Default 4"),
     ),
     _tool(
         "check",
         "Check session logs for damage, and whether the index agrees with them.",
-        session=("string", f'An id, a unique prefix, or "{CURRENT}". Default: all.'),
+        session=_text(f'Id, prefix or "{CURRENT}". Default: all'),
     ),
 )
+#: The default set.
+TOOLS = (
+    _without(_SEARCH, "kind", "until", "archived", "reasoning", "subagents"),
+    _without(_READ, "context", "budget", "reasoning"),
+    _HISTORY,
+)
+
+
+def offered(which: str | Iterable[str] = "lean") -> tuple[Tool, ...]:
+    """Give the "lean" set, "all" tools, or those named, in a list or between commas."""
+    if which in ("lean", "all"):
+        return TOOLS if which == "lean" else ALL_TOOLS
+    names = which.replace(",", " ").split() if isinstance(which, str) else which
+    known = {tool.name: tool for tool in ALL_TOOLS}
+    if not isinstance(names, list | tuple) or not names or not all(str(name) in known for name in names):
+        raise InvalidInput(f"tools must be 'lean', 'all' or some of {', '.join(known)}, not {which!r}")
+    return tuple(known[name] for name in dict.fromkeys(names))
 
 
 def read_arguments(tool: Tool, arguments: Mapping[str, Any] | str | None) -> dict[str, Any]:
@@ -95,7 +148,8 @@ def read_arguments(tool: Tool, arguments: Mapping[str, Any] | str | None) -> dic
         values[name] = _convert(name, value, properties[name]["type"])
     for name in tool.parameters["required"]:
         if name not in values:
-            raise InvalidInput(f"{tool.name} needs {name}. {properties[name]['description']}")
+            hint = properties[name].get("description") or ", ".join(properties[name].get("enum", ()))
+            raise InvalidInput(f"{tool.name} needs {name}. {hint}".strip())
     return values
 
 

@@ -152,9 +152,9 @@ class Past:
 
         return self._memory._read(run)
 
-    def cwd(self, session: str) -> str | None:
-        """Tell in which folder a session began."""
-        return log.header.cwd if (log := self._log(session)) else None
+    def project(self, session: str) -> str:
+        """Tell in which project a session began, though it may not be indexed yet."""
+        return locate(log.header.cwd).project if (log := self._log(session)) else ""
 
     def redacted(self, text: str) -> str:
         """Spell a text as the index would hold it."""

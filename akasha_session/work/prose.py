@@ -1,6 +1,7 @@
 """Pick out of a message the sentences that are worth handing on."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 from operator import add
 
@@ -121,7 +122,8 @@ def reply_gist(reply: str, chars: int) -> str:
         if not line.lstrip().startswith(("#", "|"))
     ]
     parts = [_EMOJI.sub("", part).strip() for part in sentences("\n".join(lines))]
-    parts = [part for part in parts if re.search(r"\w", part) and not _APPLAUSE.fullmatch(part)]
+    times = Counter(parts)  # a loop that is quoted back to a model may set it off again
+    parts = [p for p in parts if times[p] < 3 and re.search(r"\w", p) and not _APPLAUSE.fullmatch(p)]
     return _fitted([p for p in parts if not _LEAD_IN.match(p) and not p.endswith((":", "："))], chars)
 
 

@@ -63,7 +63,7 @@ class Listener:
     @cached_property
     def _project(self) -> str:
         cwd = self._start and self._start.cwd
-        return locate(str(cwd) if cwd else self._past.cwd(self._session)).project
+        return locate(str(cwd)).project if cwd else self._past.project(self._session)
 
     def after_compaction(self, summary: str) -> Reminder | None:
         self.told = ""

@@ -16,7 +16,8 @@ _STATES_A_GOAL = re.compile(
 _SETS_A_TASK = re.compile(
     r"(?:^|[.!:] |\b(?:please|you|to|let's|help me) )(?:set up|add|build|create|debug|design|fix|implement"
     r"|investigate|make|migrate|move|port|refactor|remove|rename|replace|rewrite|update|upgrade|write)\b"
-    r"|帮我|实现|修复|添加|增加|迁移|重构|优化|排查|开发|写一?个|做一?个|把"
+    r"|\bwe(?:'re| are) \w+ing\b|\b(?:i|we) (?:need|want)\b"
+    r"|我们?[要想在]|帮我|实现|修复|添加|增加|迁移|重构|优化|排查|开发|写一?个|做一?个|把"
 )
 _DONE_TODOS = ("completed", "done")
 _CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")

@@ -1,11 +1,20 @@
 """The last turns of a session, as Markdown for the model that takes over."""
 
+import json
+import math
 import time
+from collections.abc import Callable
+from itertools import groupby
+from typing import NamedTuple
 
-from attrs import frozen
+from attrs import define, frozen
 
 from akasha_hookspecs import history
+from akasha_session.display import counted
 from akasha_session.errors import InvalidInput
+from akasha_session.index.calls import without_recall_in
+from akasha_session.models import Segment
+from akasha_session.sources.decode import loads
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.log_end import IO_TRUNCATED, TIME_TRUNCATED, LastTurn, LogEnd, read_end
 from akasha_session.sources.redactor import Redactor
@@ -20,6 +29,10 @@ NOT_FOUND = "session-file-not-found"
 _MESSAGE_CHARS = 4000
 _ARGUMENT_CHARS = 1200
 _RESULT_CHARS = 800
+_SCRIPT_CHARS = 160
+_GAP_CHARS = 40  # for the line that says what was left out
+_LEAST_CHARS = 8000
+_STEP, _KEPT = range(2)
 _MAX_TURNS = 1 << 30
 _BUDGETS = {IO_TRUNCATED: "byte", TIME_TRUNCATED: "time"}
 
@@ -41,10 +54,29 @@ class Tail:
     last_event_at: str | None = None
 
 
-def tail(log: SessionLog, redactor: Redactor, *, turns: int, max_bytes: int, budget_ms: float) -> Tail:
-    """Give the tail of one log. When a budget runs out, the newest turns are the ones kept."""
-    for name, value, least in (("turns", turns, 1), ("max_bytes", max_bytes, 1), ("budget_ms", budget_ms, 0)):
-        if value < least:
+class Limits(NamedTuple):
+    turns: int
+    max_bytes: int
+    budget_ms: float
+    chars: int | None
+
+
+@define
+class _Line:
+    """A line of a tail. Its `rank` is `_KEPT` for a heading, a request or a last reply, and else `_STEP`."""
+
+    text: str
+    rank: int
+    is_shown: bool = True
+
+
+def tail(
+    log: SessionLog, redactor: Redactor, limits: Limits, prompts_of: Callable[[int], list[Segment]]
+) -> Tail:
+    """Give the tail of one log. `prompts_of` a turn are asked for if its start lies beyond a budget."""
+    turns, max_bytes, budget_ms, chars = limits
+    for name, value, least in zip(limits._fields, limits, (1, 1, 0, _LEAST_CHARS), strict=True):
+        if value is not None and value < least:
             raise InvalidInput(f"{name} is {value}, but must be at least {least}")
     started = time.monotonic()
     deadline = started + budget_ms / 1000
@@ -55,7 +87,9 @@ def tail(log: SessionLog, redactor: Redactor, *, turns: int, max_bytes: int, bud
         reason = NOT_FOUND if isinstance(error, FileNotFoundError) else f"read-error:{error.strerror}"
         return Tail(ok=False, reason=reason, session_id=session, file=path)
     ok = bool(end.records or end.truncated)
-    text = _render(session, end, redactor, deadline) if ok else ""
+    lines = _turns(end, redactor, deadline, prompts_of)
+    top = "\n\n".join([f"# The end of session {brief(session)}", *_notes(end, is_empty=not lines)])
+    text = f"{top}\n{_fitted(lines, chars - len(top) if chars else math.inf)}".rstrip() if ok else ""
     return Tail(
         ok=ok,
         reason=end.truncated if ok else "no-records",
@@ -71,49 +105,100 @@ def tail(log: SessionLog, redactor: Redactor, *, turns: int, max_bytes: int, bud
     )
 
 
-def _render(session: str, end: LogEnd, redactor: Redactor, deadline: float) -> str:
-    newest_first: list[str] = []
+def _turns(
+    end: LogEnd, redactor: Redactor, deadline: float, prompts_of: Callable[[int], list[Segment]]
+) -> list[_Line]:
+    lines: list[_Line] = []
     for turn in reversed(end.turns):
-        if newest_first and time.monotonic() > deadline:
+        if lines and time.monotonic() > deadline:
             end.truncated = TIME_TRUNCATED
             break
-        newest_first.append(_render_turn(turn, redactor))
+        events = [redactor.event(without_recall_in(event)) for event in turn.events]
+        if not turn.whole and events and turn.number:
+            earlier = [prompt for prompt in prompts_of(turn.number) if prompt.seq < events[0].seq]
+            events[:0] = [history.Prompt(prompt.seq, prompt.time_ms, prompt.text) for prompt in earlier]
+        lines[:0] = _turn(turn, events)
+    return lines
+
+
+def _notes(end: LogEnd, *, is_empty: bool) -> list[str]:
     notes = []
-    if end.truncated == IO_TRUNCATED and not newest_first:
+    if end.truncated == IO_TRUNCATED and is_empty:
         notes.append(
             f"The byte budget ran out: no whole event lies in the {end.bytes:,} bytes that were read,"
             " as when a log was recompressed in one piece."
             f" `akasha-session tail` with `--max-bytes {end.file_size}` reads it all."
         )
     elif end.truncated:
-        missing = "earlier events are left out" if newest_first else "not even the last event could be read"
+        missing = "not even the last event could be read" if is_empty else "earlier events are left out"
         notes.append(f"The {_BUDGETS[end.truncated]} budget ran out: {missing}.")
-    elif not newest_first:
+    elif is_empty:
         notes.append("The session has no turns yet.")
     if end.damaged:
         notes.append(f"Damaged frames or lines skipped near the end of the log: {end.damaged}.")
-    title = f"# The end of session {brief(session)}"
-    return "\n\n".join([title, *notes, *reversed(newest_first)])
+    return notes
 
 
-def _render_turn(turn: LastTurn, redactor: Redactor) -> str:
+def _turn(turn: LastTurn, events: list[history.Event]) -> list[_Line]:
     remarks = [iso_time(turn.time_ms)] if turn.time_ms else []
     if not turn.whole:
         remarks.append("its start is left out")
-    if not any(isinstance(event, history.TurnEnded) for event in turn.events):
+    if not any(isinstance(event, history.TurnEnded) for event in events):
         remarks.append("not finished")
-    lines = [f"## Turn {turn.number or '?'}" + (f" ({'; '.join(remarks)})" if remarks else "")]
-    for event in turn.events:
-        kind, text = _describe(redactor.event(event))
+    heading = f"\n## Turn {turn.number or '?'}" + (f" ({'; '.join(remarks)})" if remarks else "")
+    replies = [event for event in events if isinstance(event, history.Reply) and event.text.strip()]
+    lines = [_Line(heading, _KEPT)]
+    for event in events:
+        kind, text = _describe(event)
+        is_kept = isinstance(event, history.Prompt | history.Task | history.Goal | history.TurnEnded)
         if text.strip():
-            lines.append(bullet(f"[{kind} seq={event.seq}] {text.strip()}"))
-    return "\n".join(lines)
+            rank = _KEPT if is_kept or (replies and event is replies[-1]) else _STEP
+            lines.append(_Line(bullet(f"[{kind} seq={event.seq}] {text.strip()}"), rank))
+    return lines
+
+
+def _fitted(lines: list[_Line], chars: float) -> str:
+    """Leave out the oldest steps and then the oldest turns, but keep some room for the last steps."""
+    if sum(len(line.text) + 1 for line in lines) > chars:
+        room = chars
+        for line in lines:
+            line.is_shown = False
+        for rank, spared in ((_KEPT, chars / 3), (_STEP, 0), (_KEPT, 0)):
+            for line in (line for line in reversed(lines) if line.rank == rank and not line.is_shown):
+                if (cost := len(line.text) + 1 + _GAP_CHARS * (rank == _KEPT)) > room - spared - _GAP_CHARS:
+                    break
+                line.is_shown, room = True, room - cost
+    shown = []
+    for is_shown, run in groupby(lines, lambda line: line.is_shown):
+        texts = [line.text for line in run]
+        shown += texts if is_shown else [f"- [… {counted(len(texts), 'event')} did not fit …]"]
+    return "\n".join(shown)
+
+
+def _arguments(arguments: str) -> str:
+    """Cut each script or file among a call's arguments to its first line: as JSON it is unreadable."""
+    try:
+        value = loads(arguments)
+    except ValueError:
+        return arguments
+    items = value.items() if isinstance(value, dict) else ()
+    cut = {
+        name: _first_line(item)
+        for name, item in items
+        if isinstance(item, str) and "\n" in item and len(item) > _SCRIPT_CHARS
+    }
+    return json.dumps(value | cut, ensure_ascii=False) if cut else arguments
+
+
+def _first_line(script: str) -> str:
+    first = script.strip().partition("\n")[0][:_SCRIPT_CHARS]
+    return f"{first} [… {len(script) - len(first):,} characters cut …]"
 
 
 def _describe(event: history.Event) -> tuple[str, str]:
     match event:
         case history.Call():
-            return "tool/call", f"{event.name} {abridge(event.arguments, _ARGUMENT_CHARS)}"
+            return "tool/call", f"{event.name} {abridge(_arguments(event.arguments), _ARGUMENT_CHARS)}"
         case history.Result():
             result = abridge(event.text, _RESULT_CHARS).strip() or "(no text)"
             return "tool/result", f"(failed) {result}" if event.outcome == "failed" else result

@@ -113,7 +113,13 @@ def test_replay_refuses_another_kind_of_file(run, tmp_path):
 
 def test_the_demo_shows_the_whole_story_and_keeps_nothing(run, private_home):
     printed = run("demo", own_data=False)
-    story = ["Memory:", "yellow", "orange", "caught mid-stream", "are searchable", "Floats cannot hold"]
+    story = ["Memory:", "yellow", "orange", "caught mid-stream", "are searchable"]
+    story += [
+        "- Never edit ledger.sql",
+        "you said never to edit",
+        "before: `uv run pytest",
+        "Floats cannot hold",
+    ]
     places = [" ".join(printed.split()).index(part) for part in story]
     assert (places, list(private_home.iterdir())) == (sorted(places), [])
     assert "记忆" in run("demo", "--language", "zh", "--json")["bar"]

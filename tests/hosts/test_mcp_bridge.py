@@ -56,7 +56,7 @@ def test_our_tools_are_registered_called_and_unregistered(tmp_path, monkeypatch)
         host[tool.name] = tool
         return lambda: host.pop(tool.name)
 
-    with McpBridge(register, fail_on_startup=True, startup_timeout=120):
+    with McpBridge(register, args=["--tools", "all"], fail_on_startup=True, startup_timeout=120):
         assert list(host) == [f"mcp__akasha__{name}" for name in CALLS]
         check = host["mcp__akasha__check"]
         while "incomplete" in render_text(check.call()):

@@ -287,3 +287,15 @@ def test_no_reader_sees_another_scope(tmp_path, memory, reader):
     assert (stranger.sessions().total, stranger.check().sessions) == (0, 0)
     with pytest.raises(NotFound):
         getattr(stranger, reader)("s1")
+
+
+def test_a_gist_ends_in_a_finding_and_keywords_are_words(tmp_path, memory):
+    log = Logbook(tmp_path, "s1")
+    log.exchange("检查数据库连接超时问题", "Perfect! The pool isn't closed in a1b2c3d4.\n```\nqzx = 1\n```")
+    log.exchange("修复订单数据库索引", "It leaks one connection a request. Let me look at the code:")
+    log.exchange("continue", "Now let me run the tests:")
+    memory.index()
+    [node] = memory.tree("s1").nodes
+    assert node.gist == "检查数据库连接超时问题 / 修复订单数据库索引 → It leaks one connection a request."
+    assert "数据库" in node.keywords
+    assert not {"isn", "qzx", "a1b2c3d4", "perfect", "库连", "单数"} & set(node.keywords)

@@ -77,8 +77,16 @@ def test_a_scope_hides_the_dsh_home(arguments):
     assert result["content"][0]["text"].startswith("no session has an id")
 
 
+def test_a_call_that_names_its_session_is_answered_for_that_one(home, arguments):
+    Logbook(home, "later", time=2 * 10**12).exchange("A walrus came by")
+    tail = request(1, "tools/call", name="tail", _meta={"threadId": "tides"})
+    assert "Store UTC." in converse(arguments, tail)[-1]["result"]["content"][0]["text"]
+
+
 def test_a_handshake_alone_touches_no_index(data_dir, arguments):
-    assert converse(arguments)[0]["result"]["serverInfo"]["name"] == "akasha"
+    hello = converse(arguments)[0]["result"]
+    assert hello["serverInfo"]["name"] == "akasha"
+    assert "earlier sessions" in hello["instructions"]
     assert not data_dir.exists()
 
 

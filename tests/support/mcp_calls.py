@@ -6,6 +6,7 @@ from support.logbook import Logbook
 CALLS = {
     "search": ({"query": "时区"}, "时区用哪个"),
     "read": ({"session": "tides", "seq": 2}, "Store UTC."),
+    "history": ({"what": "stopped"}, "Store UTC."),
     "tree": ({}, "node 1.1: turns 1-1"),
     "tail": ({"turns": 1}, "Store UTC."),
     "check": ({}, "no problems"),

@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from akasha_session import AkashaError, Memory
 from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.testing import StubHost
-from akasha_session.tools import INCOMPLETE, TOOLS, call_tool
+from akasha_session.tools import ALL_TOOLS, INCOMPLETE, TOOLS, call_tool, offered
 from support.logbook import START_MS, Logbook
 
 
@@ -25,22 +25,80 @@ def memory(tmp_path):
 
 
 def places(reply):
-    return [(session, int(seq)) for session, seq in re.findall(r"^session (\S+) .*?, seq (\d+)", reply, re.M)]
+    groups = re.findall(r"^session (\S+) .*\n((?:  .*\n)+)", reply, re.M)
+    return [
+        (session, int(seq)) for session, hits in groups for seq in re.findall(r"^  seq (\d+)", hits, re.M)
+    ]
 
 
 def test_the_definitions_are_valid_brief_and_offer_no_scope():
-    assert [tool.name for tool in TOOLS] == ["search", "read", "tree", "tail", "check"]
-    for tool in TOOLS:
+    assert [tool.name for tool in TOOLS] == ["search", "read", "history"]
+    for tool in TOOLS + ALL_TOOLS:
         Draft202012Validator.check_schema(tool.parameters)
         assert "scope" not in tool.parameters["properties"]
-    assert len(json.dumps(TOOLS)) < 4000
+    assert len(json.dumps([tool._asdict() for tool in TOOLS])) < 1800
+
+
+def test_a_setting_chooses_the_tools():
+    with StubHost(tools=["search", "tail"]) as host:
+        assert [tool.name for tool in host.akasha.session().tools] == ["akasha_search", "akasha_tail"]
+    assert offered("all") == offered("search, read,history,tree,tail,check") == ALL_TOOLS
+    for wrong in ("grep", "", 3, [["search"]]):
+        with pytest.raises(InvalidInput, match="tools must be"):
+            StubHost(tools=wrong)
+
+
+def test_a_session_is_named_once_for_all_its_hits(memory):
+    reply = call_tool(memory, "search", {"query": "table"})
+    assert len(places(reply)) > reply.count("session tides") == 2
+
+
+def test_history_needs_no_id(tmp_path, memory):
+    log = Logbook(tmp_path, "fixer", time=START_MS + 2 * 10**6)
+    log.start_turn()
+    log.user("Fix the leap years.")
+    log.tool("bash", {"command": "pytest"}, "pytest: command not found\n[exit code: 127]")
+    log.tool("bash", {"command": "bin/test"}, "3 passed")
+    log.tool("edit", {"file_path": "leap.py"}, "Updated")
+    log.end_turn()
+    memory.index()
+
+    def history(what, about=None, session="new"):
+        return call_tool(memory, "history", {"what": what, "about": about}, session=session)
+
+    assert "Files changed: leap.py" in history("stopped")
+    assert "Drop the table" in history("stopped", session="fixer")
+    assert "Drop the table" in history("stopped", session=None)
+    assert re.findall(r"^session (\S+)", history("sessions"), re.M) == ["fixer", "tides-later", "tides"]
+    assert "for: Fix the leap years." in history("file", "leap.py")
+    assert ": bin/test\n" in history("fix", "pytest: command not found")
+    assert history("fix", "out of cheese") == "Nothing of the kind is remembered."
+    found = call_tool(
+        memory, "search", {"query": "pytest", "tool": "bash", "outcome": "failed", "source": "dsh"}
+    )
+    assert len(places(found)) == 1
+
+
+def test_a_model_is_shown_no_path_of_the_servers(tmp_path, memory):
+    log = Logbook(tmp_path, "torn")
+    log.exchange("Hello")
+    memory.index()
+    log.path.unlink()
+    log.path.mkdir()
+    for name in ("check", "tail"):
+        try:
+            reply = call_tool(memory, name, {"session": "torn"})
+        except AkashaError as error:
+            reply = str(error)
+        assert "torn" in reply
+        assert tmp_path.name not in reply
 
 
 def test_a_hit_leads_to_read_and_tree(memory):
     reply = call_tool(memory, "search", {"query": "UTC"})
     [(session, seq)] = places(reply)
     assert "Which zone" in call_tool(memory, "read", {"session": session, "seq": seq})
-    node = re.search(r"node (\S+)", reply)[1]
+    node = re.search(r"node ([\d.]+)", reply)[1]
     assert f"[seq {seq}," in call_tool(memory, "tree", {"session": session, "node": node})
 
 
@@ -88,6 +146,8 @@ def test_arguments_are_taken_as_models_send_them(memory, arguments):
         ("search", {"query": {"a": 1}}, "query must be text"),
         ("search", "{", "not JSON"),
         ("search", "[1]", "must be a JSON object"),
+        ("history", {"what": "file"}, "history needs about: a path"),
+        ("history", {"what": "all"}, "what must be one of stopped"),
         ("read", {"seq": -1}, "seq must be a whole number from 0 up"),
         ("tail", {"session": "tid"}, "fits 2 sessions"),
     ],
@@ -97,7 +157,7 @@ def test_bad_input_names_its_cause(memory, name, arguments, cause):
         call_tool(memory, name, arguments)
 
 
-@pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+@pytest.mark.parametrize("tool", ALL_TOOLS, ids=lambda tool: tool.name)
 def test_any_arguments_give_a_reply_or_an_error_of_ours(memory, tool):
     by_type = {
         "string": st.text(st.characters(), max_size=8) | st.sampled_from(["tides", "1.1", "table", "\ud83d"]),
@@ -146,6 +206,7 @@ def test_replies_keep_to_their_budget_and_tail_keeps_the_newest(tmp_path, memory
     tail = call_tool(memory, "tail", {"session": "long", "turns": 50})
     assert len(tail) < 12_500
     assert "Reply 59." in tail
+    assert "walrus 59" in tail
     assert "did not fit" in tail
 
 

@@ -225,3 +225,21 @@ def test_a_hosts_own_injected_blocks_are_cut_wherever_a_session_is_handed_over(h
         memory.index()
         texts = [call_tool(memory, "tail", {"session": "s1"}), *map(printed, ["tail", "facts", "handoff"])]
     assert [("Fix the test." in text, "Injected." in text) for text in texts] == [(True, False)] * 4
+
+
+def test_a_long_turn_keeps_its_request_and_its_last_steps_and_no_script(tmp_path):
+    book, noise = Logbook(tmp_path / "home"), random.Random(1)
+    book.start_turn()
+    book.user("Port the tide tables.")
+    for step in range(80):
+        script = f"cat <<'EOF' > step{step}.py\n" + "print('tide')\n" * 50 + "EOF"
+        book.tool("bash", {"command": script}, noise.randbytes(300).hex())
+        book.flush()
+    with Memory(tmp_path / "data", book.home) as memory:
+        text = memory.tail("s1", chars=8000).text
+        assert len(text) <= 8000
+        assert "print(" not in text
+        assert re.search(r"Port the tide tables.\n- \[… \d+ events did not fit", text)
+        assert "> step79.py [… 704 characters cut …]" in text
+        memory.index()
+        assert "Port the tide tables." in memory.tail("s1", max_bytes=10_000).text

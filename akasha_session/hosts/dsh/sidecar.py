@@ -17,7 +17,7 @@ from akasha_session.paths import dsh_home_path
 from akasha_session.runtime import Akasha
 from akasha_session.signals import describe
 from akasha_session.sources.decode import loads
-from akasha_session.tools import TOOLS, call_tool
+from akasha_session.tools import call_tool, offered
 
 _TOOL_PREFIX = "mcp__akasha__"
 _SEARCH = f"{_TOOL_PREFIX}search"
@@ -39,7 +39,7 @@ class Sidecar:
         """Handle messages in order until the host closes our input."""
         tools = [
             {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
-            for tool in TOOLS
+            for tool in offered(self._akasha.settings.tools)
         ]
         waits = {"usual": 50, "afterCompaction": 500}
         self._send(type="ready", tools=tools, searchTool=_SEARCH, reminderWaitMs=waits)

@@ -1,5 +1,6 @@
-"""Commands that brief the next session."""
+"""Commands that brief whoever goes on with a session."""
 
+import sys
 from typing import get_args
 
 import click
@@ -10,6 +11,7 @@ from akasha_session.display import printable
 from akasha_session.settings import Language
 from akasha_session.work.facts import Facts
 from akasha_session.work.sheet import make_prompt, make_sheet
+from akasha_session.work.tail import BUDGET_MS, MAX_BYTES, NOT_FOUND, TURNS
 from akasha_session.work.wording import to_json
 
 _workspace_option = click.option(
@@ -18,6 +20,49 @@ _workspace_option = click.option(
 _language_option = click.option(
     "--language", type=click.Choice(get_args(Language)), help="[default: the one that the user wrote in]"
 )
+
+
+@command
+@click.argument("session")
+@click.option("--turns", default=TURNS, show_default=True, help="How many turns to show.")
+@click.option("--max-bytes", default=MAX_BYTES, show_default=True, help="Read no more of the log than this.")
+@click.option("--budget-ms", default=BUDGET_MS, show_default=True, help="Go no further back after this long.")
+@scope_option
+def tail(
+    options: Options, session: str, turns: int, max_bytes: int, budget_ms: int, scope: str | None
+) -> None:
+    """Print a session's last turns, as Markdown for the model that takes over."""
+    with options.memory(scope, catch_up=False) as memory:
+        result = memory.tail(session, turns=turns, max_bytes=max_bytes, budget_ms=budget_ms)
+    if options.json:
+        print_json(to_json(result))
+    elif result.ok:
+        click.echo(printable(result.text))
+    else:
+        problem = (
+            f"no session has an id that begins with {session!r}"
+            if result.reason == NOT_FOUND
+            else result.file
+        )
+        click.echo(printable(f"Error: {problem} ({result.reason})"), err=True)
+    sys.exit(not result.ok)
+
+
+@command
+@click.argument("session", required=False)
+@click.option("--budget", default=2000, show_default=True, help="The most characters to print.")
+@_language_option
+@scope_option
+def briefing(
+    options: Options, session: str | None, budget: int, language: Language | None, scope: str | None
+) -> None:
+    """Print what a model needs to go on with a session, by default the latest, besides its last summary."""
+    with options.memory(scope) as memory:
+        text = memory.briefing(session, budget, language=language)
+    if options.json:
+        print_json({"ok": True, "text": text})
+    else:
+        click.echo(printable(text))
 
 
 @command
