@@ -187,7 +187,7 @@ class Akasha:
             *filter(None, [journal]),
             Reminders(settings, signals, self.memory),
             DensityWatch(settings, signals),
-            LoopWatch(settings, signals),
+            LoopWatch(settings, signals, self.memory),
         ]
 
     def _is_forgotten(self, event_scope: str, session: str) -> bool:

@@ -119,6 +119,12 @@ class Settings:
     def _linked_for_a_person(self) -> bool:
         return self.dsh_home is not None
 
+    def keeps_apart(self, scope: str) -> bool:
+        """Tell whether sessions with this event scope may hear of no other session unasked."""
+        # An app that names no scope may have many users. Whoever names a home of sessions is its one user.
+        has_one_user = not self.journal or self.dsh_home or self.linked
+        return scope.startswith("~session:") or not (scope or has_one_user)
+
     @journal.default
     def _journal_unless_the_host_logs(self) -> bool:
         return self.dsh_home is None

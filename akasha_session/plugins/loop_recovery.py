@@ -94,12 +94,20 @@ class Cancelling(Observing):
 class Recovering(Observing):
     """Try twice to end a loop, and then stop the run. A recovery that works clears the count.
 
-    `report` hears each action, and the stream that it is for.
+    `report` hears each action, and the stream that it is for. `find_fix` begins to look for what worked after
+    a call's error before, and gives a function to collect that.
     """
 
-    def __init__(self, watch: TurnWatch, language: Language, report: Callable[[str, str], None]) -> None:
-        self._watch, self._words, self._report = watch, _WORDS[language], report
+    def __init__(
+        self,
+        watch: TurnWatch,
+        language: Language,
+        report: Callable[[str, str], None],
+        find_fix: Callable[[ToolCall, str], Callable[[], str]],
+    ) -> None:
+        self._watch, self._words, self._report, self._find_fix = watch, _WORDS[language], report, find_fix
         self._notice = ""
+        self._fix: Callable[[], str] | None = None
         self._verdict: Cancel | None = None
         # Of the reply under way:
         self._retries, self._is_cut = 0, False
@@ -153,6 +161,11 @@ class Recovering(Observing):
         self._result = json.dumps(quote(result.text, _QUOTED_CHARS), ensure_ascii=False)
         count, call = self._watch.calls.count - hit.onset, quote(hit.context, _QUOTED_CHARS)
         self._notice = self._words["notice"].format(count=count, call=call, result=self._result)
+        name, _, arguments = hit.context.partition(" ")
+        failed = ToolCall(
+            session=result.session, scope=result.scope, call_id=result.call_id, name=name, arguments=arguments
+        )
+        self._fix = self._find_fix(failed, result.text)
         self._tries, self._verdict = 0, None
         self._step_in_on_calls("notice")
 
@@ -161,8 +174,8 @@ class Recovering(Observing):
         self._notice = "" if self._verdict else self._words["idle"]
 
     def take_notice(self) -> str:
-        notice, self._notice = self._notice, ""
-        return notice
+        notice, fix, self._notice, self._fix = self._notice, self._fix, "", None
+        return f"{notice}\n{fix()}".rstrip() if fix else notice
 
     def verdict(self) -> Cancel | None:
         return self._verdict

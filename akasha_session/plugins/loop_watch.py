@@ -1,6 +1,7 @@
 """Watch streams, tool calls and whole turns for loops."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
@@ -13,6 +14,7 @@ from akasha_hookspecs import (
     Refuse,
     ReminderRequest,
     SessionEvent,
+    SessionStart,
     StreamChunk,
     StreamEnd,
     StreamStart,
@@ -25,6 +27,8 @@ from akasha_hookspecs import (
     hookimpl,
 )
 from akasha_session._recent import Recent, SessionKey
+from akasha_session.memory import Memory
+from akasha_session.plugins.loop_fixes import FixFinder
 from akasha_session.plugins.loop_recovery import Cancelling, Observing, Recovering
 from akasha_session.redaction.excerpts import describe_hit
 from akasha_session.settings import Settings
@@ -43,6 +47,7 @@ _MAX_OPEN_STREAMS = 32  # of one turn
 
 @define
 class _Session:
+    start: SessionStart | None = None
     ctx_chars: int = 0
     probed: set[str] = Factory(set)
     latest_run: str = ""
@@ -71,13 +76,18 @@ class _Turn:
 
 
 class LoopWatch:
-    def __init__(self, settings: Settings, signals: Signals) -> None:
+    def __init__(self, settings: Settings, signals: Signals, memory: Memory) -> None:
         self._settings = settings
         self._signals = signals
+        self._fixes = FixFinder(settings, signals, memory)
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
         self._turns: Recent[tuple[str, str, str], _Turn | None] = Recent(lambda: None, _MAX_OPEN_TURNS)
         self._ended: Recent[SessionKey, _Turn | None] = Recent(lambda: None, _MAX_ENDED_TURNS)
         self._newest: deque[_Turn] = deque(maxlen=_FULL_SIZED_TURNS)
+
+    @hookimpl
+    def akasha_session_start(self, event: SessionStart) -> None:
+        self._sessions.use((event.scope, event.session)).start = event
 
     @hookimpl
     def akasha_turn_start(self, event: TurnStart) -> None:
@@ -149,7 +159,7 @@ class LoopWatch:
         self._caught(event, turn, "tools", hit)
         return turn.policy.calls_looped(hit, event)
 
-    @hookimpl
+    @hookimpl(trylast=True)  # by then a fix has usually been found
     def akasha_reminder(self, event: ReminderRequest) -> str | None:
         session = self._sessions.get((event.scope, event.session))
         turn = session and self._turns.get((event.scope, event.session, event.run or session.latest_run))
@@ -201,8 +211,11 @@ class LoopWatch:
     def _policy(self, event: SessionEvent, whole: TurnWatch) -> Observing:
         if self._settings.on_loop == "recover":
             report = partial(self._report_recovery, event.scope, event.session)
-            return Recovering(whole, self._settings.language, report)
+            return Recovering(whole, self._settings.language, report, self._find_fix)
         return Cancelling() if self._settings.on_loop == "cancel" else Observing()
+
+    def _find_fix(self, call: ToolCall, output: str) -> Callable[[], str]:
+        return self._fixes.start(self._sessions.use((call.scope, call.session)).start, call, output)
 
     def _open_stream(self, turn: _Turn, key: tuple[str, int, str]) -> LoopDetector:
         if len(turn.streams) >= _MAX_OPEN_STREAMS:

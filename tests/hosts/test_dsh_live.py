@@ -21,6 +21,7 @@ from akasha_session.observation_log import read_observations
 from akasha_session.tools import TOOLS
 from support.logbook import Logbook
 from support.processes import eventually, needs_dsh, posix_only
+from support.prose import prose
 from support.real_dsh import ScriptedModel, Step, dsh_command, headless_dsh, offline_dsh
 
 LOOP = "Let me check the configuration file again to be sure. " * 150
@@ -104,7 +105,10 @@ def cancelling(tmp_path_factory):
 @pytest.fixture(scope="module")
 def recovering(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recovering")
-    with running(folder, patches=[patch_file(folder / "data", on_loop="recover")]) as live:
+    # With so short a tail kept, a step that reports a full context folds all but its own messages.
+    (folder / "folding.yml").write_text("- {id: compaction-basic, config: {retainTokens: 10}}")
+    ours = patch_file(folder / "data", on_loop="recover", reminder_wait_seconds=20)
+    with running(folder, patches=[folder / "folding.yml", ours]) as live:
         yield answering(live)
 
 
@@ -214,6 +218,41 @@ def test_a_looping_reply_is_kept_out_of_the_history_and_asked_for_again(recoveri
         )
         assert not memory.search("discarded configuration", session=session).hits
         assert memory.check(session).ok
+
+
+def test_a_rule_that_the_summary_drops_is_in_the_very_first_request_after_it(recovering):
+    rule, model = "绝对不要改 ledger.sql", recovering.model
+    recovering.turn("folded", prose(3000), prompt=f"把账单改成以分计。{rule}。")
+    recovering.turn(
+        "folded", Step(tool="glob", arguments={"pattern": "*.sql"}, input_tokens=5_000_000), "Done."
+    )
+    assert model.summaries and prose(3000)[1000:1200] in model.requests[-2].text
+    assert (
+        "Some work was done." in recovering.request.text
+        and prose(3000)[1000:1200] not in recovering.request.text
+    )
+    assert rule in recovering.request.text
+
+    sent = recovering.request.body["messages"]
+    recovering.turn("folded")
+    assert recovering.request.body["messages"][: len(sent)] == sent
+    assert rule not in json.dumps(recovering.request.body["messages"][len(sent) :], ensure_ascii=False)
+    with Memory(recovering.data_dir, recovering.home) as memory:
+        memory.index()
+        assert [hit.kind for hit in memory.search("ledger.sql", session="folded").hits] == ["intent"]
+
+    recovering.turn("successor", prompt="Add refunds.")
+    assert rule in recovering.request.text
+
+
+def test_goal_rounds_that_say_the_same_are_told_so_and_then_stopped(recovering):
+    goal = Step(tool="create_goal", arguments={"objective": "Migrate the service"})
+    recovering.turn("goal", goal, *["I will now compare the two schemas."] * 8)
+    eventually(lambda: [seen for seen in recovering.observed("loop-cost", "goal") if seen["turn"] == 8])
+    actions = [seen["action"] for seen in recovering.observed("loop-recovery", "goal")]
+    assert actions == ["notice", "notice", "stop"] and recovering.request.text.count("nothing new") == 2
+    assert recovering.turn("goal", "Stopped.").final_response == "Stopped."
+    assert "Round: 8/" not in recovering.request.text
 
 
 def test_the_turn_stops_when_both_retries_loop(recovering):

@@ -1,6 +1,6 @@
 import pytest
 
-from akasha_hookspecs import AssistantMessage, ToolCall, ToolResult
+from akasha_hookspecs import AssistantMessage, SessionStart, ToolCall, ToolResult
 from akasha_session.testing import StubHost
 
 LOOP = "Let me check the file once more again. " * 60
@@ -150,3 +150,19 @@ def test_cancel_stops_the_next_idle_turn():
     with StubHost(on_loop="cancel") as host:
         replies = [host.turn("", PLAN) for _ in range(7)]
     assert [reply == PLAN for reply in replies] == [True] * 5 + [False, True]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_shared"), [("ann", "ann", True), ("ann", "bob", False), ("", "", False)]
+)
+def test_the_notice_names_a_fix_that_this_scope_knows(host, first, second, is_shared):
+    for session, scope in ("earlier", first), ("stuck", second):
+        host.akasha.hook.akasha_session_start(
+            event=SessionStart(session=session, scope=scope, cwd="/srv/shop")
+        )
+    failing = ("bash", {"command": "pytest tests/test_tides.py"}, "bash: pytest: command not found", True)
+    working = ("bash", {"command": "bin/test tests/test_tides.py"}, "3 passed")
+    host.turn("Test it.", "Done.", session="earlier", scope=first, tools=[failing, working])
+    host.tick(60)
+    host.turn("Go on.", "No luck.", session="stuck", scope=second, tools=[failing] * 5)
+    assert ("bin/test" in notices(host)[0].partition("no progress")[2]) == is_shared

@@ -41,7 +41,8 @@ class Sidecar:
             {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in offered(self._akasha.settings.tools)
         ]
-        waits = {"usual": 50, "afterCompaction": 500}
+        wait_ms = 1000 * self._akasha.settings.reminder_wait_seconds
+        waits = {"usual": wait_ms, "afterCompaction": 10 * wait_ms}
         self._send(type="ready", tools=tools, searchTool=_SEARCH, reminderWaitMs=waits)
         with self._tool_threads, self._reminder_threads:
             for line in lines:

@@ -11,7 +11,8 @@ const START_WAIT_MS = 2000;
 const RUNNING = Symbol.for("akasha-session");
 
 export async function start(ctx, config, configPath) {
-  if (globalThis[RUNNING]) return ctx.logger.warn(`akasha-session is installed twice; ${configPath} is unused`);
+  if (globalThis[RUNNING])
+    return ctx.logger.warn(`akasha-session is installed twice; ${configPath} is unused`);
   const args = ["-P", "-m", "akasha_session.hosts.dsh.sidecar", configPath];
   const sidecar = new Sidecar(config.python, args);
   sidecar.on("failure", (message) => recordFailure(ctx, config.failure_file, message));

@@ -26,7 +26,9 @@ export class Relay {
       if (turn) Object.assign(turn, { attemptId: frame.attemptId, retry: undefined });
       this.#send("agent/assistant-stream", agent.session, { frame });
     });
-    ctx.on("agent/turn-stopping", ({ agent, turn }) => this.#send("agent/turn-stopping", agent.session, { turn }));
+    ctx.on("agent/turn-stopping", ({ agent, turn }) =>
+      this.#send("agent/turn-stopping", agent.session, { turn }),
+    );
     ctx.on("agent/status", ({ agent: { session }, status }) => {
       // Idle is the cue to index, and the turn's last rows are not on disk yet.
       if (status === "idle") this.#flush(session).then(() => this.#send("agent/status", session, { status }));
