@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from akasha_session.redaction.rules import MARK, redact
+from akasha_session.redaction import MARK, redact
 from akasha_session.watch.hits import EXCERPT_CHARS, LoopHit
 
 _JSON_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
