@@ -71,7 +71,7 @@ def warn_if_no_logs(memory: "Memory") -> None:
     from akasha_session.sources.dsh.layout import logs_under
 
     if (dsh := memory.dsh) and not (
-        memory.totals().sessions or memory.links().homes or any(logs_under(dsh.sessions))
+        memory.totals().sessions or memory.links().homes or logs_under(dsh.sessions)
     ):
         warn(
             f"found no session logs in {dsh.sessions}; name another DSH home with --home,"

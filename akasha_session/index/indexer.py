@@ -113,13 +113,13 @@ class Indexer:
             report.store_id = index.setting("store_id") or ""
         errors_before = len(report.errors)
         logs = _listed(
-            _one_log(home, scope, only, known) if scope and only else _all_logs(home, scope), report
+            _one_log(home, scope, only, known) if scope and only else _all_logs(home, scope, known), report
         )
         is_complete = not only and len(report.errors) == errors_before
         if only:
             report.errors += [f"{log.path} is set aside" for log in logs if log.path in set_aside]
         planner = Planner(home, known, self.is_unwanted, report, progress)
-        planner.add(home.source, (log for log in logs if log.path not in set_aside))
+        planner.add(home.source, [log for log in logs if log.path not in set_aside] if set_aside else logs)
         if home.copies and is_complete:
             claimed = {*planner.claimed(), *(each.id for each in known if each.id != each.host_id)}
             planner.add(home.copies, _listed(home.copies.logs(besides=claimed), report))
@@ -207,11 +207,11 @@ class Indexer:
         return value
 
 
-def _all_logs(home: Home, scope: str | None) -> list[Log | OSError]:
+def _all_logs(home: Home, scope: str | None, known: list[Known]) -> list[Log | OSError]:
     try:
         if scope and isinstance(home.source, Journal):
             return list(home.source.logs_of(None, scope))
-        return list(home.source.logs())
+        return list(home.source.logs_again({session.path for session in known}))
     except OSError as error:
         return [error]
 

@@ -58,18 +58,19 @@ class Planner:
         self._home, self._is_unwanted, self._report, self._progress = home, is_unwanted, report, progress
         self._known = known
         self._by_path = {session.path: session for session in known if home.scope in (None, session.scope)}
+        self._unchanged: list[tuple[Source, Log, Known]] = []
         self._claims: defaultdict[tuple[str, str], list[_Claim]] = defaultdict(list)
         self._unreadable: set[str] = set()
         self._began_ns = time.time_ns()
 
     def claimed(self) -> list[str]:
-        return [session for _, session in self._claims]
+        return [session for _, session in self._claims] + [known.host_id for *_, known in self._unchanged]
 
     def add(self, source: Source, logs: Iterable[Log]) -> None:
         for log in logs:
             known = self._by_path.get(log.path)
             if known and known.size == log.size and known.mtime_ns == log.mtime_ns:
-                self._claims[known.scope, known.host_id].append(_Claim(source, log, known, None))
+                self._unchanged.append((source, log, known))
             elif opened := self._open(source, log):
                 self._claims[opened.scope, opened.header.id].append(_Claim(source, log, known, opened))
 
@@ -79,7 +80,9 @@ class Planner:
         except ValueError as error:
             self._report.warn(str(error))
             listed = {session.host_id for session in self._known if session.archived}
-        plan, by_id = Plan(), {(session.scope, session.id): session for session in self._known}
+        settled = self._settle(listed)
+        self._report.unchanged += len(settled)
+        plan, by_id = Plan(), {(each.scope, each.id): each for each in self._known if each.key not in settled}
         for (scope, host_id), claims in self._claims.items():
             for session, claim in self._named(host_id, claims) if claims[1:] else [(host_id, claims[0])]:
                 archived, known = claim.log.archived or host_id in listed, by_id.pop((scope, session), None)
@@ -92,6 +95,22 @@ class Planner:
                     plan.jobs.append(Job(named, host_id, archived, not known, self._began_ns))
         plan.gone = [session for session in by_id.values() if session.path not in self._unreadable]
         return plan
+
+    def _settle(self, listed: Collection[str]) -> set[int]:
+        """Give the keys of the sessions that need no further thought, as nearly all do. The others claim."""
+        contested = {session for _, session in self._claims}
+        contested.update(each.host_id for each in self._known if each.id != each.host_id)
+        settled = set()
+        for source, log, known in self._unchanged:
+            if (
+                known.id in contested
+                or known.id != known.host_id
+                or known.archived != (log.archived or known.id in listed)
+            ):
+                self._claims[known.scope, known.host_id].append(_Claim(source, log, known, None))
+            else:
+                settled.add(known.key)
+        return settled
 
     def _open(self, source: Source, log: Log) -> SessionLog | None:
         self._progress(Progress(log.path, 0, 0))

@@ -86,7 +86,7 @@ def _is_compressed(local: Tree, incoming: Tree, compression: str | None) -> bool
 
 def _archived(root: DshHome, warnings: list[str]) -> tuple[set[str], frozenset[str]]:
     """Give the folders that were moved to the archive, and the ids that the host lists as archived."""
-    found = list(logs_under(root.archive))
+    found = logs_under(root.archive)
     moved = {Path(log.path).parent.name for log in found if not isinstance(log, OSError)}
     warnings += [
         f"cannot list {error.filename}: {error.strerror}" for error in found if isinstance(error, OSError)

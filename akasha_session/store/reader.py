@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from attrs import fields
@@ -147,7 +148,11 @@ class Reader:
     def known(self, which: SessionFilter) -> list[Known]:
         where, values = which.sql()
         rows = self.db.execute(f"SELECT {', '.join(Known._fields)} FROM sessions s WHERE {where}", values)
-        return [Known._make(_loaded(row) if _ESCAPE in row[1] + row[2] + row[4] else row) for row in rows]
+        known: list[Known] = list(map(partial(tuple.__new__, Known), rows))  # every command reads them all
+        return [
+            Known._make(_loaded(k)) if _ESCAPE in k.path or _ESCAPE in k.id or _ESCAPE in k.scope else k
+            for k in known
+        ]
 
     def cursor(self, which: SessionFilter) -> tuple[str, bytes] | None:
         """Give a session's revision, and what the indexer needs to go on from there."""

@@ -97,6 +97,10 @@ class Source(ABC):
     def logs(self) -> Iterable[Log | OSError]:
         """List every log, and the error of each folder that cannot be listed. Open none: this runs often."""
 
+    def logs_again(self, known: Collection[str]) -> Iterable[Log | OSError]:
+        """Do as `logs` does, where it is quicker for knowing the paths that it listed before."""
+        return self.logs()
+
     def find(self, session: str, scope: str) -> Log | None:
         """Find one session's log. By default, that is the first whose file is named after it."""
         logs = (log for log in self.logs() if isinstance(log, Log))

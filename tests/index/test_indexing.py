@@ -284,3 +284,17 @@ def test_our_files_are_private(stub_host):
     data_dir = stub_host.akasha.settings.data_dir
     modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in [data_dir, *data_dir.rglob("*")]}
     assert modes == {(True, 0o700), (False, 0o600)}
+
+
+def test_a_large_home_still_notices_every_kind_of_change(home, data_dir, monkeypatch):
+    monkeypatch.setattr("akasha_session.sources.dsh.layout._MANY_LOGS", 1)
+    grown, gone, _ = logs = [Logbook(home, session) for session in ("grown", "gone", "migrated")]
+    for log in logs:
+        log.exchange(f"old {log.session}", "")
+    indexed(data_dir, home)
+    grown.exchange("more", "")
+    shutil.rmtree(gone.path.parent)
+    for session in "migrated", "new":
+        Logbook(home, session, version=5).exchange(f"newer {session}", "")
+    indexed(data_dir, home)
+    assert sorted(bodies(data_dir)) == ["more", "newer migrated", "newer new", "old grown"]

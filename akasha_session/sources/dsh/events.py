@@ -9,8 +9,8 @@ import msgspec
 from akasha_hookspecs import Header, history
 from akasha_hookspecs.history import Event
 from akasha_session.sources.decode import loads, salvage
-from akasha_session.sources.dsh.layout import session_id
-from akasha_session.sources.dsh.rows import NEWEST_VERSION, HeaderRow, Payload, Row, read_row, text_of
+from akasha_session.sources.dsh.layout import NEWEST_VERSION, session_id
+from akasha_session.sources.dsh.rows import HeaderRow, Payload, Row, read_row, text_of
 from akasha_session.sources.lines import LineReader, open_log
 from akasha_session.sources.surface import estimate_tokens
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,9 @@ from akasha_hookspecs import Log
 from akasha_session.paths import dsh_home_path, env_path
 from akasha_session.sources.lines import read_lines
 
+NEWEST_VERSION = 4
 _MAX_DEPTH = 4
+_MANY_LOGS = 1000
 _LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
 _UNSAFE = re.compile(r"[^A-Za-z0-9._-]|^\.\.?\Z")
 _ESCAPES = re.compile(r"(?:~[0-9A-F]{4})+")
@@ -57,6 +59,10 @@ class LogName(NamedTuple):
         return f"session{f'.v{self.generation}' if self.generation else ''}.jsonl{'.zstd' * self.compressed}"
 
 
+_NEWEST = LogName(NEWEST_VERSION, compressed=True)
+_NEWEST_LOG = os.sep + _NEWEST.file_name
+
+
 def parse_log_name(name: str) -> LogName | None:
     """Tell a log's format from its file name; None if it is not a log."""
     match = _LOG_NAME.fullmatch(name)
@@ -91,23 +97,49 @@ def log_in(folder: Path | str, *, archived: bool = False) -> Log | None:
         return None
 
 
-def logs_under(folder: Path | str, *, archived: bool = False, depth: int = 0) -> Iterator[Log | OSError]:
-    """List the log of each session folder in a tree, and the error of each folder that cannot be listed."""
+def logs_under(
+    folder: Path | str, known: Collection[str] = (), *, archived: bool = False
+) -> list[Log | OSError]:
+    """List the log of each session folder in a tree, and the error of each folder that cannot be listed.
+
+    Among very many `known` logs, one in the newest format is taken without listing its folder, which is two
+    thirds of the cost. That ends as soon as any session has a newer format still.
+    """
+    found: list[Log | OSError] = []
+    trusted = known if len(known) >= _MANY_LOGS else ()
+    _walk(os.fspath(folder), trusted, archived, 0, found)
+    others = (log.path for log in found if isinstance(log, Log) and not log.path.endswith(_NEWEST_LOG))
+    if trusted and any(
+        max(_NEWEST, parse_log_name(Path(path).name) or _NEWEST) != _NEWEST for path in others
+    ):
+        return logs_under(folder, archived=archived)
+    return found
+
+
+def _walk(
+    folder: str, trusted: Collection[str], archived: bool, depth: int, found: list[Log | OSError]
+) -> None:
     try:
         with os.scandir(folder) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name)
-        log = _winner(entries, archived)
-        folders = [entry.path for entry in entries if entry.is_dir()]
+            entries = list(listing)
+        folders = sorted([entry.path for entry in entries if entry.is_dir()])
+        if len(folders) < len(entries) and (log := _winner(entries, archived)):
+            found.append(log)
     except FileNotFoundError:
         return
     except OSError as error:
-        yield error
+        found.append(error)
         return
-    if log:
-        yield log
-    if depth < _MAX_DEPTH:
-        for child in folders:
-            yield from logs_under(child, archived=archived, depth=depth + 1)
+    for child in folders if depth < _MAX_DEPTH else ():
+        if (path := child + _NEWEST_LOG) in trusted:
+            try:
+                stat = os.stat(path)  # noqa: PTH116
+            except OSError:
+                pass
+            else:
+                found.append(Log(path, stat.st_size, stat.st_mtime_ns, archived))
+                continue
+        _walk(child, trusted, archived, depth + 1, found)
 
 
 def _winner(entries: list[os.DirEntry[str]], archived: bool) -> Log | None:

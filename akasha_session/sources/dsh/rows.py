@@ -9,8 +9,6 @@ import msgspec
 
 from akasha_session.sources.decode import DECODE_ERRORS, salvage
 
-NEWEST_VERSION = 4
-
 # The host's numbers are JavaScript's. A larger one is damage, and SQLite could not hold it.
 Int = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
 Millis = Annotated[int, msgspec.Meta(ge=0, le=2**47)]

@@ -1,6 +1,6 @@
 """The source for DeepSeek Harness. It loads its decoders only once a log is opened."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,9 +58,11 @@ class DshSource(DshFormat):
     def default_folder(cls) -> Path:
         return dsh_home_path()
 
-    def logs(self) -> Iterator[Log | OSError]:
-        yield from logs_under(self.home.sessions)
-        yield from logs_under(self.home.archive, archived=True)
+    def logs(self) -> list[Log | OSError]:
+        return self.logs_again(())
+
+    def logs_again(self, known: Collection[str]) -> list[Log | OSError]:
+        return logs_under(self.home.sessions, known) + logs_under(self.home.archive, known, archived=True)
 
     def find(self, session: str, scope: str) -> Log | None:
         for top in self.home.sessions, self.home.archive:

@@ -1,7 +1,7 @@
 """The journal: the log that we keep for a host that keeps none, as a source like any other."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -86,8 +86,11 @@ class FileJournal(Journal, DshFormat):
         super().__init__(folder)
         self._files: Recent[tuple[str, str], JournalFile | None] = Recent(lambda: None, _MAX_OPEN_FILES)
 
-    def logs(self) -> Iterator[Log | OSError]:
+    def logs(self) -> list[Log | OSError]:
         return logs_under(self.folder)
+
+    def logs_again(self, known: Collection[str]) -> list[Log | OSError]:
+        return logs_under(self.folder, known)
 
     def find(self, session: str, scope: str) -> Log | None:
         return log_in(self.folder / hashed_name(scope) / hashed_name(session))
