@@ -5,13 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from akasha_session.errors import AkashaError, InvalidInput
+from akasha_session.hosts.coding_agents.wiring import WIRINGS
 from akasha_session.hosts.dsh import doctor as dsh
 from akasha_session.hosts.dsh.config import failure_path
 from akasha_session.hosts.dsh.wiring import Layout, data_dir_of
 from akasha_session.hosts.installation import Finding
 from akasha_session.memory import Memory
 from akasha_session.observation_log import Observation, log_paths, read_observations
-from akasha_session.paths import dsh_home_path
+from akasha_session.paths import dsh_home_path, env_path
 from akasha_session.sources.journal import JOURNAL
 from akasha_session.store.sqlite.database import SqliteUnfit
 
@@ -25,15 +26,26 @@ _ADVICE = {
 
 def examine(dsh_home: Path | str | None = None, data_dir: Path | str | None = None) -> list[Finding]:
     """Check an installation, and bring its index up to date on the way."""
-    layout = Layout(dsh_home_path(dsh_home))
+    layout, agents = Layout(dsh_home_path(dsh_home)), [wiring() for wiring in WIRINGS.values()]
+    installed = [agent for agent in agents if agent.is_installed()]
+    if not (data_dir or env_path("AKASHA_DIR") or layout.config.exists()):
+        data_dir = next(filter(None, (agent.data_dir() for agent in installed)), None)
     folder = data_dir_of(layout, data_dir)
     observations: list[Observation] = []
     with suppress(OSError):  # the index's finding will name a folder that cannot be read
-        observations += read_observations(folder, "session-armed", *_ADVICE)
+        observations += read_observations(folder, "session-armed", "host-connected", *_ADVICE)
     starts = [seen for seen in observations if seen.get("kind") == "session-armed"]
+
+    findings = [finding for agent in installed for finding in agent.examine(observations)]
     serves_an_app = (folder / JOURNAL).exists() or any(start.get("journal") for start in starts)
-    hosts = dsh.examine(layout, folder, starts) if dsh.is_used(layout, folder) or not serves_an_app else []
-    return [*hosts, _index(layout.folder, folder), _last_failure(folder, observations)]
+    is_unused = not (installed or serves_an_app)
+    if dsh.is_used(layout, folder) or (is_unused and layout.folder.is_dir()):
+        findings += dsh.examine(layout, folder, starts)
+    elif is_unused:
+        findings.append(
+            Finding("wiring", "problem", "not installed in any host", "run `akasha-session install`")
+        )
+    return [*findings, _index(layout.folder, folder), _last_failure(folder, observations)]
 
 
 def _index(dsh_home: Path, data_dir: Path) -> Finding:

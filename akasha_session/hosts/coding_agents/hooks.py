@@ -1,0 +1,258 @@
+"""Turn the hooks of Claude Code and Codex into our events, and our plugins' answers into theirs."""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from attrs import Factory, define
+
+import akasha_hookspecs as live
+from akasha_session._recent import Recent
+from akasha_session.errors import AkashaError
+from akasha_session.hosts.coding_agents.config import AgentConfig
+from akasha_session.runtime import Akasha
+from akasha_session.signals import describe
+from akasha_session.sources.decode import loads
+from akasha_session.tools import TOOLS, call_tool
+
+#: What a hook received, and what it answers.
+Fields = Mapping[str, Any]
+
+_TOOL_PREFIX = "mcp__akasha__"
+#: How long a prompt waits for the index to catch up: a session's first one, and a later one.
+_FIRST_WAIT_SECONDS, _WAIT_SECONDS = 1.5, 0.06
+_CATCH_UP_SECONDS = 0.5
+_LOG_END_BYTES = 1 << 18
+#: Claude Code gives a batch's results no flag, only such words.
+_CLAUDE_FAILURE = re.compile(r"Exit code -?[1-9]|<tool_use_error>|Error: |File does not exist")
+
+
+@define
+class _Session:
+    id: str
+    turn: int = 0
+    is_in_turn: bool = False
+    #: The bar that the model has. Each line that we add stays in its history, so none is repeated.
+    bar: str = ""
+    #: The tool of each call that has no result yet.
+    calls: dict[str, str] = Factory(dict)
+    refused: set[str] = Factory(set)
+    #: Why this turn should have ended. Codex lets no hook end one, so its calls are refused instead.
+    verdict: str = ""
+
+
+class AgentHooks:
+    """Serve the sessions of one host process. No failure reaches the host."""
+
+    def __init__(self, config_path: str) -> None:
+        self._config_path = config_path
+        self._akasha = Akasha(**AgentConfig.read(Path(config_path)).keywords())
+        self._hook = self._akasha.hook
+        self._sessions: Recent[str, _Session | None] = Recent(lambda: None)
+        self._asker: str | None = None
+        self._catching_up: threading.Thread | None = None
+        self._handlers: dict[str, Callable[[_Session, Fields], Fields]] = {
+            "SessionStart": self._compacted,
+            "UserPromptSubmit": self._prompted,
+            "PreToolUse": self._calling,
+            "PostToolUse": self._returned,
+            "PostToolBatch": self._batch_returned,
+            "Stop": self._stopped,
+        }
+
+    def list_tools(self) -> list[Fields]:
+        hints = {"readOnlyHint": True, "openWorldHint": False}
+        return [
+            {"name": t.name, "description": t.description, "inputSchema": t.parameters, "annotations": hints}
+            for t in TOOLS
+        ]
+
+    def use_tool(self, call: Fields) -> tuple[str, bool]:
+        """Answer the model's call with a text, and whether that is an error."""
+        session = _thread_of(call) or self._asker
+        try:
+            self._catch_up(_FIRST_WAIT_SECONDS)
+            incomplete, memory = not self._akasha.catch_up(), self._akasha.memory_for()
+            name, arguments = str(call.get("name")), call.get("arguments")
+            return call_tool(memory, name, arguments, session=session, incomplete=incomplete), False
+        except AkashaError as error:
+            return str(error), True
+        except Exception as error:
+            self._akasha.signals.report_failure(f"{_TOOL_PREFIX}{call.get('name')}", error, session or "")
+            return describe(error), True
+
+    def hear(self, call: Fields) -> Fields:
+        """Answer a hook."""
+        try:
+            fields = call["arguments"]
+            return self._handlers[fields["hook_event_name"]](self._session(fields, _thread_of(call)), fields)
+        except Exception as error:
+            self._akasha.signals.report_failure("agent-hooks", error)
+            return {}
+
+    def _session(self, fields: Fields, thread: str | None) -> _Session:
+        """Find the session by the id that its log has. A subagent's hooks carry its parent's."""
+        top = fields["session_id"]
+        name = thread or (f"agent-{fields['agent_id']}" if fields.get("agent_id") else top)
+        if not (session := self._sessions.get(name)):
+            if not self._sessions:
+                self._akasha.signals.emit("host-connected", config=self._config_path)
+            session, parent = _Session(name), None if name == top else top
+            start = live.SessionStart(session=name, cwd=fields["cwd"], parent=parent, subagent=bool(parent))
+            self._hook.akasha_session_start(event=start)
+            if not parent:
+                self._resume(session, fields)
+        self._sessions.put(name, session)
+        return session
+
+    def _resume(self, session: _Session, fields: Fields) -> None:
+        """Go on from what an earlier process left in the session's log."""
+        self._catch_up(_FIRST_WAIT_SECONDS)
+        memory = self._akasha.memory_for()
+        with suppress(AkashaError):
+            turns = [turn for turn in memory.turns(session.id) if turn.ended]
+            session.turn = turns[-1].turn if turns else 0
+            # Codex tells of a compaction only with the next prompt, and forgets to if it is closed before.
+            is_untold = fields["host"] == "codex" and fields["hook_event_name"] != "SessionStart"
+            if is_untold and turns and turns[-1].compactions:
+                self._hook.akasha_compaction_end(event=live.CompactionEnd(session=session.id))
+
+    def _catch_up(self, seconds: float) -> None:
+        """Index what any linked host has logged meanwhile. Long work is left to the worker."""
+
+        def index() -> None:
+            with suppress(AkashaError, OSError):  # the worker meets the same, and reports it
+                self._akasha.memory.index(seconds=_CATCH_UP_SECONDS)
+
+        if not ((thread := self._catching_up) and thread.is_alive()):
+            thread = threading.Thread(target=index, name="akasha-catch-up", daemon=True)
+            thread.start()
+            self._catching_up = thread
+        thread.join(seconds)
+
+    def _compacted(self, session: _Session, fields: Fields) -> Fields:
+        session.bar = ""
+        self._hook.akasha_compaction_end(event=live.CompactionEnd(session=session.id))
+        return self._context(session, fields, with_bar=True)
+
+    def _prompted(self, session: _Session, fields: Fields) -> Fields:
+        self._end_turn(session, "aborted")  # an interrupted turn has no hook
+        if session.bar:
+            self._catch_up(_WAIT_SECONDS)
+        self._begin_turn(session)
+        if not (prompt := fields["prompt"]).startswith("<task-notification>"):
+            self._hook.akasha_user_message(event=live.UserMessage(session=session.id, text=prompt))
+        return self._context(session, fields, with_bar=True)
+
+    def _calling(self, session: _Session, fields: Fields) -> Fields:
+        call_id, name, arguments = fields["tool_use_id"], fields["tool_name"], fields["tool_input"]
+        self._begin_turn(session)
+        for patch in [other for other, tool in session.calls.items() if tool == "apply_patch"]:
+            self._result(session, patch, "The patch did not apply.", is_error=True)  # no hook says so
+        if not session.calls:  # then the model has been asked anew
+            self._hook.akasha_assistant_message(event=live.AssistantMessage(session=session.id))
+        if name == "apply_patch" and isinstance(arguments, dict):  # as in the log: it is no shell's command
+            arguments = {"input": arguments.get("command")}
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        call = live.ToolCall(session=session.id, call_id=call_id, name=name, arguments=text)
+        answers, session.calls[call_id] = self._hook.akasha_tool_call(event=call), name
+        if reason := session.verdict or next((a.reason for a in answers if isinstance(a, live.Refuse)), ""):
+            session.refused.add(call_id)
+            self._result(session, call_id, reason, is_error=True)
+            return {**_decision("deny", session.verdict or reason), **_stop(session, fields)}
+        if name.startswith(_TOOL_PREFIX) and fields["host"] == "claude-code":
+            self._asker = session.id  # the call itself names no session
+            return _decision("allow", "akasha-session's tools only read its index")
+        return {}
+
+    def _returned(self, session: _Session, fields: Fields) -> Fields:
+        call_id, response = fields["tool_use_id"], fields["tool_response"]
+        if fields["tool_name"] == "Bash":
+            has_failed = _has_command_failed(fields["transcript_path"], call_id)
+        else:
+            has_failed = isinstance(response, dict) and bool(response.get("isError"))
+        self._result(session, call_id, _text_of(response), is_error=has_failed)
+        return self._context(session, fields)
+
+    def _batch_returned(self, session: _Session, fields: Fields) -> Fields:
+        for call in loads(fields["tool_calls"]):
+            call_id, text = call["tool_use_id"], _text_of(call.get("tool_response"))
+            if call_id not in session.calls and call_id not in session.refused:
+                # Its arguments were turned down before any hook saw them.
+                self._calling(session, {**fields, **call})
+            self._result(session, call_id, text, is_error=bool(_CLAUDE_FAILURE.match(text)))
+        return {**self._context(session, fields), **_stop(session, fields)}
+
+    def _stopped(self, session: _Session, fields: Fields) -> Fields:
+        reply = live.AssistantMessage(session=session.id, text=fields["last_assistant_message"] or "")
+        self._hook.akasha_assistant_message(event=reply)
+        self._end_turn(session, "completed")
+        self._hook.akasha_agent_idle(event=live.AgentIdle(session=session.id))
+        return {}  # context here would force another request
+
+    def _result(self, session: _Session, call_id: str, text: str, *, is_error: bool) -> None:
+        if session.calls.pop(call_id, None) is not None:
+            result = live.ToolResult(session=session.id, call_id=call_id, text=text, is_error=is_error)
+            for answer in self._hook.akasha_tool_result(event=result):
+                if isinstance(answer, live.Cancel):
+                    session.verdict = answer.reason
+
+    def _begin_turn(self, session: _Session) -> None:
+        if not session.is_in_turn:
+            session.turn, session.is_in_turn = session.turn + 1, True
+            self._hook.akasha_turn_start(event=live.TurnStart(session=session.id, turn=session.turn))
+
+    def _end_turn(self, session: _Session, reason: str) -> None:
+        if session.is_in_turn:
+            session.is_in_turn, session.verdict, session.calls, session.refused = False, "", {}, set()
+            self._hook.akasha_turn_end(
+                event=live.TurnEnd(session=session.id, turn=session.turn, reason=reason)
+            )
+
+    def _context(self, session: _Session, fields: Fields, *, with_bar: bool = False) -> Fields:
+        parts = [self._akasha.reminder(session.id)]
+        if with_bar and (bar := self._akasha.prompt_context(session.id)) != session.bar:
+            session.bar = bar
+            parts.insert(0, bar)
+        if not (text := "\n\n".join(filter(None, parts))):
+            return {}
+        return {"hookSpecificOutput": {"hookEventName": fields["hook_event_name"], "additionalContext": text}}
+
+
+def _thread_of(call: Fields) -> str | None:
+    """Give the session that Codex names in each call."""
+    thread = (call.get("_meta") or {}).get("threadId")
+    return thread if isinstance(thread, str) else None
+
+
+def _decision(decision: str, reason: str) -> Fields:
+    verdict = {"permissionDecision": decision, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **verdict}}
+
+
+def _stop(session: _Session, fields: Fields) -> Fields:
+    may_stop = session.verdict and fields["host"] == "claude-code"
+    return {"continue": False, "stopReason": session.verdict} if may_stop else {}
+
+
+def _text_of(response: object) -> str:
+    """Give a result's words. A picture's data stays in it, so that two pictures differ."""
+    blocks = response.get("content") if isinstance(response, dict) else response
+    if isinstance(blocks, list):
+        return "\n".join(str(b.get("text") or b) if isinstance(b, dict) else str(b) for b in blocks)
+    return response if isinstance(response, str) else json.dumps(response, ensure_ascii=False)
+
+
+def _has_command_failed(log: str | None, call_id: str) -> bool:
+    """Look in the end of Codex's log for the exit code that its hook leaves out."""
+    with suppress(OSError, ValueError, LookupError), Path(log or os.devnull).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_END_BYTES))
+        for line in reversed(file.read().split(b"\n")):
+            if call_id.encode() in line and b'"CommandExecution"' in line:
+                return bool(loads(line)["payload"]["item"]["exit_code"])
+    return False

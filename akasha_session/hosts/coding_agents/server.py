@@ -1,0 +1,91 @@
+"""The MCP server that Claude Code or Codex starts. It serves the model's tools, and hears the host's hooks.
+
+The host's first prompt waits for it, so it does without the MCP SDK, whose import alone takes a second.
+"""
+
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from akasha_session.hosts.coding_agents.hooks import AgentHooks
+
+#: The tool that hooks call. It is not listed, so no model is offered it.
+HOOK_TOOL = "hook"
+_PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_NO_SUCH_METHOD = -32601
+_INSTRUCTIONS = (
+    "Memory of this user's past sessions, in this and their other coding agents, including what compaction"
+    " folded away. Search it before asking the user to repeat themselves."
+)
+
+
+class AgentServer:
+    def __init__(self, config_path: str, output: BinaryIO) -> None:
+        self._config_path, self._output = config_path, output
+        self._writing = threading.Lock()
+
+    @cached_property
+    def _hooks(self) -> "AgentHooks":
+        from akasha_session.hosts.coding_agents.hooks import AgentHooks
+
+        return AgentHooks(self._config_path)
+
+    def serve(self, lines: Iterable[bytes]) -> None:
+        """Answer requests until the host closes our input."""
+        for line in lines:
+            try:
+                request = json.loads(line)
+            except ValueError:
+                continue
+            if isinstance(request, dict) and "id" in request and "method" in request:
+                self._answer(request["id"], request["method"], request.get("params") or {})
+
+    def _answer(self, number: object, method: str, params: dict[str, Any]) -> None:
+        if method == "initialize":
+            asked = params.get("protocolVersion")
+            result: dict[str, object] = {
+                "protocolVersion": asked if asked in _PROTOCOLS else _PROTOCOLS[0],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "akasha", "version": "1"},
+                "instructions": _INSTRUCTIONS,
+            }
+            self._send(id=number, result=result)
+        elif method == "ping":
+            self._send(id=number, result={})
+        elif method == "tools/list":
+            self._send(id=number, result={"tools": self._hooks.list_tools()})
+        elif method != "tools/call":
+            self._send(id=number, error={"code": _NO_SUCH_METHOD, "message": f"there is no method {method}"})
+        elif params.get("name") == HOOK_TOOL:
+            self._send_text(number, json.dumps(self._hooks.hear(params)))
+        else:  # beside the hooks, so that a slow search never delays one
+            hooks = self._hooks
+            threading.Thread(target=lambda: self._send_text(number, *hooks.use_tool(params))).start()
+
+    def _send_text(self, number: object, text: str, is_error: bool = False) -> None:
+        self._send(id=number, result={"content": [{"type": "text", "text": text}], "isError": is_error})
+
+    def _send(self, **message: object) -> None:
+        with self._writing:
+            self._output.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            self._output.flush()
+
+
+def main(config_path: str) -> None:
+    # Keep the pipe for ourselves: what a plugin prints goes to stderr.
+    output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    # The host waits for us to end, and we have nothing to save: whoever comes next reads on in its log.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    AgentServer(config_path, output).serve(sys.stdin.buffer)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,130 @@
+"""The plugin inside the real Claude Code and Codex."""
+
+import json
+import os
+import sys
+from contextlib import closing
+
+import pytest
+
+from support.real_agents import ClaudeCode, Codex, ScriptedModel, Use
+
+RULE = "Never touch the legacy_invoices table."
+DECISION = "We decided that the pelican exporter writes its timestamps in UTC, because Brest changes clocks."
+PATIENT = ()
+
+
+@pytest.fixture
+def make(tmp_path):
+    def make(kind, **options):
+        if not os.environ.get(kind.VARIABLE):
+            pytest.skip(f"{kind.VARIABLE} names no program")
+        return kind(tmp_path, model, **options)
+
+    with closing(ScriptedModel()) as model:
+        yield make
+
+
+@pytest.fixture(params=[Codex, ClaudeCode], ids=lambda kind: kind.name)
+def agent(request, make):
+    agent = make(request.param)
+    agent.install(*PATIENT)
+    return agent
+
+
+def doctor(agent):
+    findings = json.loads(agent.akasha("doctor", "--json").stdout)["findings"]
+    return {finding["topic"].removeprefix(f"{agent.name} "): finding for finding in findings}
+
+
+@pytest.mark.parametrize(("first", "second"), [(Codex, Codex), (Codex, ClaudeCode), (ClaudeCode, Codex)])
+def test_what_was_said_in_one_session_reaches_another_unasked(make, first, second):
+    agents = {kind: make(kind) for kind in {first, second}}
+    for agent in agents.values():
+        agent.install(*PATIENT)
+    agents[first].ask(DECISION, "Noted.")
+    agents[second].ask("Which timestamps does the pelican exporter write?")
+    assert "Brest changes clocks" in agents[second].model.seen
+
+
+def test_the_model_gets_the_bar_once_and_can_search(agent):
+    agent.ask(DECISION, "Noted.")
+    with agent.running() as session:
+        session.ask("Hello.")
+        session.ask("Look it up.", Use("search", {"query": "pelican"}, "mcp__akasha"))
+    assert agent.model.seen.count("[akasha] Memory") == 1
+    assert "Brest changes clocks" in json.dumps(agent.model.requests[-1][-2:])
+    assert {finding["status"] for finding in doctor(agent).values()} == {"ok"}
+
+
+@pytest.mark.parametrize("is_closed_after", [False, True])
+def test_a_rule_survives_a_compaction(agent, is_closed_after):
+    with agent.running() as session:
+        session.ask(f"Add a discount column. {RULE}", agent.shell("echo added"), "Added.")
+        session.ask("Thanks.")
+        session.compact()
+        if not is_closed_after:
+            session.ask("Go on.")
+    if is_closed_after:
+        agent.ask("Go on.", resume=session.id)
+    # Codex keeps some prompts through a compaction by itself, so look only in what we added.
+    assert "legacy_invoices" in agent.model.seen.rpartition("<past-data-")[2].partition("</past-data-")[0]
+
+
+def test_a_repeated_failing_command_is_interrupted(agent):
+    with agent.running() as session:
+        session.ask("Build it.", *[agent.shell("echo try >> tries; cat missing.txt")] * 12)
+        assert (agent.project / "tries").read_text().count("try") == 5
+        assert "made no progress" in agent.model.seen
+        assert "This call was not run" in agent.model.seen
+        if isinstance(agent, ClaudeCode):  # Codex lets no hook end a turn
+            assert len(agent.model.requests) == 7
+        session.ask("Try something else.", agent.shell("touch other"))
+    assert (agent.project / "other").exists()
+
+
+def test_a_loop_is_interrupted_in_codexs_code_mode(make):
+    codex = make(Codex, model_name="gpt-6.2-sol")
+    codex.install()
+    code = 'text(await tools.exec_command({cmd: "echo try >> tries; cat missing.txt", login: false}))'
+    session = codex.ask("Build it.", *[Use("exec", code)] * 8)
+    assert (codex.project / "tries").read_text().count("try") == 5
+    assert "tool" in codex.akasha("scan", session).stdout
+
+
+def test_a_failure_brings_back_its_fix(agent):
+    check = agent.shell("test -e ready || { echo 'GaugeError: the tide table is not calibrated'; exit 2; }")
+    agent.ask("Run the check.", check, agent.shell("touch ready # calibrate"), check)
+    (agent.project / "ready").unlink()
+    with agent.running() as session:
+        session.ask("Hello.")
+        before = len(agent.model.requests[-1])
+        session.ask("Again.", check)
+    assert "touch ready" in json.dumps(agent.model.requests[-1][before:])
+
+
+def test_the_host_works_on_with_our_python_removed(agent):
+    settings = agent.server_file.read_text()
+    agent.server_file.write_text(settings.replace(sys.executable, "/gone/python"))
+    agent.ask("Make a file.", agent.shell("touch made"), "Made.")
+    assert (agent.project / "made").exists()
+    assert len(agent.model.requests) == 2
+    assert "cannot run /gone/python" in doctor(agent)["plugin"]["detail"]
+
+
+def test_the_host_works_on_with_our_settings_broken(agent):
+    (agent.folder / "akasha" / "config.json").write_text("{")
+    agent.ask("Make a file.", agent.shell("touch made"), "Made.")
+    assert (agent.project / "made").exists()
+
+
+def test_codex_runs_no_hook_until_its_user_trusts_it(make):
+    codex = make(Codex)
+    codex.ask(DECISION)
+    before = codex.server_file.read_text()
+    codex.install(trust=False)
+    codex.ask("Hello.")
+    assert "[akasha]" not in codex.model.seen
+    assert "/hooks" in doctor(codex)["wiring"]["fix"]
+    codex.akasha("uninstall", "codex")
+    assert codex.server_file.read_text() == before
