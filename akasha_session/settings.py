@@ -16,7 +16,7 @@ from akasha_session.watch.density import THRESHOLDS, WINDOW_TURNS
 from akasha_session.watch.hits import Sensitivity
 
 Language = Literal["en", "zh"]
-IndexMode = Literal["worker", "inline"]
+IndexMode = Literal["worker", "thread", "inline"]
 OnLoop = Literal["observe", "notice", "cancel", "recover"]
 
 

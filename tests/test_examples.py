@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -25,3 +26,10 @@ def test_the_plugin_passes_its_own_tests():
 def test_the_docs_show_the_plugin_as_it_is():
     code = (EXAMPLES / "failure_streak.py").read_text(encoding="utf-8").split('"""\n\n')[1]
     assert code in (EXAMPLES.parent / "docs" / "plugins.md").read_text(encoding="utf-8")
+
+
+def test_a_third_partys_source_is_searched(tmp_path):
+    chat = [("user", "Which zone do we store?"), ("assistant", "Store times in UTC.")]
+    messages = [{"role": role, "content": text, "time": 1.8e9} for role, text in chat]
+    (tmp_path / "monday.json").write_text(json.dumps(messages))
+    assert run("third_party_source.py", tmp_path, "UTC") == "chat monday Store times in UTC.\n"

@@ -85,7 +85,7 @@ def uninstall(options: Options, host: str, dry_run: bool) -> None:
 @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Choose a setting.")
 def bundle(options: Options, assignments: tuple[str, ...]) -> None:
     """Write a folder for `dsh plugin add`, and print its path."""
-    folder = wiring.bundle(options.data_dir, settings=dict(map(_setting, assignments)))
+    folder = dsh.bundle(options.data_dir, settings=dict(map(_setting, assignments)))
     if options.json:
         print_json({"ok": True, "folder": folder})
     else:

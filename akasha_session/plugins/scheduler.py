@@ -123,7 +123,8 @@ class IndexScheduler:
         self._journal = journal
         self._inline = settings.index_mode == "inline"
         # A worker could not load a source or rule of redaction that is only an object in this process.
-        self._worker = Worker(signals, memory, in_process=self._inline or bool(memory._extensions.given))
+        in_process = settings.index_mode != "worker" or bool(memory._extensions.given)
+        self._worker = Worker(signals, memory, in_process=in_process)
         self._background = Background("akasha-index", self._run_due, signals.report_failure)
         self._counted_scopes: Recent[str, bool] = Recent(bool)
         self._store_id = ""
@@ -168,9 +169,9 @@ class IndexScheduler:
             self._background.stop(1)
 
     def catch_up(self, timeout: float, scope: str | None = None) -> bool:
-        """Index what waits. With a journal, that takes in the turns that other processes ended."""
+        """Index what waits. With a journal or linked homes, that takes in what other processes logged."""
         key, now = (scope or "", ""), self._clock.monotonic()
-        if self._journal:
+        if self._journal or (self._settings.linked and not scope):
             with self._changed:
                 self._queue.add(_Job(key, "catch-up", now, -math.inf))
         if not (self._journal and scope):

@@ -63,6 +63,7 @@ class _Block(Struct, gc=False):
     tool_use_id: str = ""
     content: "str | list[_Block] | None" = None
     is_error: bool | None = None
+    source: Raw = Raw()  # of a picture
 
 
 class _Tokens(Struct, gc=False):
@@ -242,6 +243,8 @@ class _Progress(Struct, array_like=True):
     def _result(self, block: _Block, uuid: str, is_inner: bool) -> Event:
         text = _text_of(block.content)
         result = history.Result(self.seq, self.time_ms, text, block.tool_use_id, inner=is_inner, id=uuid)
+        if isinstance(block.content, list):
+            result.media = "".join(f"{crc32(part.source):08x}" for part in block.content if part.source)
         if block.is_error:
             code = _EXIT_CODE.match(text)
             result.outcome, result.exit_code = "failed", int(code[1]) if code else None
@@ -326,6 +329,7 @@ class ClaudeCodeSource(LineSource[_Progress]):
 
     name = "claude-code"
     expires = True
+    counts_rows = True
 
     @classmethod
     def default_folder(cls) -> Path:

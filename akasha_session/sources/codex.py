@@ -308,7 +308,10 @@ class _Progress(Struct, array_like=True):
         if not self.calls.pop(call_id, False):
             text, code, has_failed = _read_output(item.output)
             outcome: Any = "failed" if has_failed or code else "ok"
-            yield history.Result(self.seq, self.time_ms, text, call_id, outcome, code, id=call_id)
+            media = _media_of(item.output)
+            yield history.Result(
+                self.seq, self.time_ms, text, call_id, outcome, code, media=media, id=call_id
+            )
 
     def _command_ran(self, event: _Payload) -> Iterable[Event]:
         text = event.aggregated_output or f"{event.stdout or ''}{event.stderr or ''}"
@@ -416,6 +419,7 @@ class CodexSource(LineSource[_Progress]):
     """The sessions in `CODEX_HOME`. A seq is the number of a row, through all the files of a thread."""
 
     name = "codex"
+    counts_rows = True
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
@@ -569,11 +573,22 @@ def _read_output(output: object) -> tuple[str, int | None, bool]:
             return str(_dig(wrapped, "output")), code, False
     parts = output if isinstance(output, list) else [output]
     texts = (part if isinstance(part, str) else _dig(part, "text") or _dig(part, "message") for part in parts)
-    text = "\n".join(text for text in texts if isinstance(text, str))
+    text = "\n".join(_unwrapped(text) for text in texts if isinstance(text, str))
     if head := _OUTPUT_HEAD.match(text):
         code = _EXIT_CODE.search(head[0])
         return text[head.end() :], int(code[1]) if code else None, head[0].startswith("Script failed")
     return text, None, bool(_FAILURE.match(text))
+
+
+def _unwrapped(text: str) -> str:
+    """Take a command's output out of the record, with its ever new id, in which the model's code got it."""
+    output = _dig(salvage(text, dict), "output") if text.startswith('{"chunk_id":') else None
+    return output if isinstance(output, str) else text
+
+
+def _media_of(output: object) -> str:
+    pictures = (_dig(part, "image_url") for part in output) if isinstance(output, list) else ()
+    return "".join(f"{crc32(str(picture).encode()):08x}" for picture in pictures if picture)
 
 
 def _answer_in(notification: str) -> str:

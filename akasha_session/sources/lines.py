@@ -5,7 +5,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, ClassVar, Generic, NamedTuple, TypeVar
 from zlib import crc32
 
 from akasha_hookspecs import Header, Log, Reading, Source
@@ -32,6 +32,9 @@ class LineSource(Source, Generic[State]):
 
     `State` is what it must remember from line to line. That is stored unredacted, so it must hold no text.
     """
+
+    #: Whether a seq comes from counting rows, and so is unknown unless the log is read from its start.
+    counts_rows: ClassVar[bool] = False
 
     @abstractmethod
     def start(self, log: Log, header: Header) -> State:

@@ -16,6 +16,7 @@ from akasha_session.sources.lines import LineSource
 
 IO_TRUNCATED = "budget-io-truncated"
 TIME_TRUNCATED = "budget-time-truncated"
+UNKNOWN_SEQ = -1
 
 _HEAD_BYTES = 1 << 12
 _FIRST_STEP_BYTES = 1 << 15
@@ -106,7 +107,7 @@ class _Window:
 
 def read_end(log: SessionLog, turns: int, max_bytes: int, deadline: float) -> LogEnd:
     """Widen a window on a log's end until it holds `turns` turns or a budget runs out; raise OSError."""
-    if not isinstance(source := log.source, LineSource):
+    if not isinstance(source := log.source, LineSource) or (source.counts_rows and log.log.size <= max_bytes):
         return _read_whole(log, turns)
     with Path(log.log.path).open("rb", buffering=0) as file:
         window = _Window(file, max_bytes)
@@ -152,6 +153,8 @@ def _decode(
             end.frames += window.compressed and not reading.lines.position.skip
             for event in events:
                 end.add(event, from_start=from_start)
+                if source.counts_rows and not from_start:
+                    event.seq = UNKNOWN_SEQ
     if cut_frames is not None:
         end.damaged = reading.lost_frames - cut_frames + reading.lost_lines
     return end

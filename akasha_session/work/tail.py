@@ -16,7 +16,14 @@ from akasha_session.index.calls import without_recall_in
 from akasha_session.models import Segment
 from akasha_session.sources.decode import loads
 from akasha_session.sources.homes import SessionLog
-from akasha_session.sources.log_end import IO_TRUNCATED, TIME_TRUNCATED, LastTurn, LogEnd, read_end
+from akasha_session.sources.log_end import (
+    IO_TRUNCATED,
+    TIME_TRUNCATED,
+    UNKNOWN_SEQ,
+    LastTurn,
+    LogEnd,
+    read_end,
+)
 from akasha_session.sources.redactor import Redactor
 from akasha_session.sources.surface import type_of
 from akasha_session.work.wording import abridge, brief, bullet, iso_time
@@ -153,7 +160,8 @@ def _turn(turn: LastTurn, events: list[history.Event]) -> list[_Line]:
         is_kept = isinstance(event, history.Prompt | history.Task | history.Goal | history.TurnEnded)
         if text.strip():
             rank = _KEPT if is_kept or (replies and event is replies[-1]) else _STEP
-            lines.append(_Line(bullet(f"[{kind} seq={event.seq}] {text.strip()}"), rank))
+            label = kind if event.seq == UNKNOWN_SEQ else f"{kind} seq={event.seq}"
+            lines.append(_Line(bullet(f"[{label}] {text.strip()}"), rank))
     return lines
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from contextlib import closing
 
@@ -47,12 +48,14 @@ def test_what_was_said_in_one_session_reaches_another_unasked(make, first, secon
     assert "Brest changes clocks" in agents[second].model.seen
 
 
-def test_the_model_gets_the_bar_once_and_can_search(agent):
+def test_the_model_gets_each_bar_once_and_can_search(agent):
     agent.ask(DECISION, "Noted.")
     with agent.running() as session:
         session.ask("Hello.")
+        session.ask("Hello again.")
         session.ask("Look it up.", Use("search", {"query": "pelican"}, "mcp__akasha"))
-    assert agent.model.seen.count("[akasha] Memory") == 1
+    bars = re.findall(r"\[akasha\] Memory.*?mcp__akasha__search", agent.model.seen)
+    assert len(bars) == len(set(bars)) > 0
     assert "Brest changes clocks" in json.dumps(agent.model.requests[-1][-2:])
     assert {finding["status"] for finding in doctor(agent).values()} == {"ok"}
 
@@ -68,7 +71,7 @@ def test_a_rule_survives_a_compaction(agent, is_closed_after):
     if is_closed_after:
         agent.ask("Go on.", resume=session.id)
     # Codex keeps some prompts through a compaction by itself, so look only in what we added.
-    assert "legacy_invoices" in agent.model.seen.rpartition("<past-data-")[2].partition("</past-data-")[0]
+    assert "legacy_invoices" in "".join(re.findall("<past-data-.*?</past-data-", agent.model.seen))
 
 
 def test_a_repeated_failing_command_is_interrupted(agent):

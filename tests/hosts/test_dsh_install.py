@@ -217,7 +217,7 @@ def test_install_indexes_the_history_already_there(run, home, data_dir, tmp_path
     with StubHost(data_dir=tmp_path / "stub") as host:
         host.turn(user="Which zone do we store?", text="We store timestamps in UTC.")
     (tmp_path / "stub" / "journal").rename(home / "sessions")
-    assert "of 1 sessions" in run("install", "dsh")
+    assert "of 1 session." in run("install", "dsh")
     with Memory(data_dir, home) as memory:
         assert memory.search("timestamps").hits
 

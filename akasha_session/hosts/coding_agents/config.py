@@ -11,7 +11,11 @@ from akasha_session.settings import Settings
 FORMAT_VERSION = 1
 #: The settings that follow from running inside these hosts.
 _FIXED = {"dsh_home": None, "journal": False, "linked": True, "search_tool": "mcp__akasha__search"}
-_DEFAULTS = {"on_loop": "recover"}
+_DEFAULTS = {
+    "on_loop": "recover",
+    "index_mode": "thread",  # the server is a process of its own, and a prompt should not wait for a second
+    "reminder_wait_seconds": 0.5,  # a run with one prompt has no next request for a late reminder
+}
 
 
 class AgentConfig(msgspec.Struct, kw_only=True):

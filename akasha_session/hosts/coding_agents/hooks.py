@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +25,6 @@ Fields = Mapping[str, Any]
 _TOOL_PREFIX = "mcp__akasha__"
 #: How long a prompt waits for the index to catch up: a session's first one, and a later one.
 _FIRST_WAIT_SECONDS, _WAIT_SECONDS = 1.5, 0.06
-_CATCH_UP_SECONDS = 0.5
 _LOG_END_BYTES = 1 << 18
 #: Claude Code gives a batch's results no flag, only such words.
 _CLAUDE_FAILURE = re.compile(r"Exit code -?[1-9]|<tool_use_error>|Error: |File does not exist")
@@ -37,6 +35,7 @@ class _Session:
     id: str
     turn: int = 0
     is_in_turn: bool = False
+    is_prompted: bool = False
     #: The bar that the model has. Each line that we add stays in its history, so none is repeated.
     bar: str = ""
     #: The tool of each call that has no result yet.
@@ -55,7 +54,6 @@ class AgentHooks:
         self._hook = self._akasha.hook
         self._sessions: Recent[str, _Session | None] = Recent(lambda: None)
         self._asker: str | None = None
-        self._catching_up: threading.Thread | None = None
         self._handlers: dict[str, Callable[[_Session, Fields], Fields]] = {
             "SessionStart": self._compacted,
             "UserPromptSubmit": self._prompted,
@@ -76,7 +74,6 @@ class AgentHooks:
         """Answer the model's call with a text, and whether that is an error."""
         session = _thread_of(call) or self._asker
         try:
-            self._catch_up(_FIRST_WAIT_SECONDS)
             incomplete, memory = not self._akasha.catch_up(), self._akasha.memory_for()
             name, arguments = str(call.get("name")), call.get("arguments")
             return call_tool(memory, name, arguments, session=session, incomplete=incomplete), False
@@ -106,13 +103,13 @@ class AgentHooks:
             start = live.SessionStart(session=name, cwd=fields["cwd"], parent=parent, subagent=bool(parent))
             self._hook.akasha_session_start(event=start)
             if not parent:
+                self._akasha.catch_up(_FIRST_WAIT_SECONDS)
                 self._resume(session, fields)
         self._sessions.put(name, session)
         return session
 
     def _resume(self, session: _Session, fields: Fields) -> None:
         """Go on from what an earlier process left in the session's log."""
-        self._catch_up(_FIRST_WAIT_SECONDS)
         memory = self._akasha.memory_for()
         with suppress(AkashaError):
             turns = [turn for turn in memory.turns(session.id) if turn.ended]
@@ -122,19 +119,6 @@ class AgentHooks:
             if is_untold and turns and turns[-1].compactions:
                 self._hook.akasha_compaction_end(event=live.CompactionEnd(session=session.id))
 
-    def _catch_up(self, seconds: float) -> None:
-        """Index what any linked host has logged meanwhile. Long work is left to the worker."""
-
-        def index() -> None:
-            with suppress(AkashaError, OSError):  # the worker meets the same, and reports it
-                self._akasha.memory.index(seconds=_CATCH_UP_SECONDS)
-
-        if not ((thread := self._catching_up) and thread.is_alive()):
-            thread = threading.Thread(target=index, name="akasha-catch-up", daemon=True)
-            thread.start()
-            self._catching_up = thread
-        thread.join(seconds)
-
     def _compacted(self, session: _Session, fields: Fields) -> Fields:
         session.bar = ""
         self._hook.akasha_compaction_end(event=live.CompactionEnd(session=session.id))
@@ -142,8 +126,9 @@ class AgentHooks:
 
     def _prompted(self, session: _Session, fields: Fields) -> Fields:
         self._end_turn(session, "aborted")  # an interrupted turn has no hook
-        if session.bar:
-            self._catch_up(_WAIT_SECONDS)
+        if session.is_prompted:
+            self._akasha.catch_up(_WAIT_SECONDS)
+        session.is_prompted = True
         self._begin_turn(session)
         if not (prompt := fields["prompt"]).startswith("<task-notification>"):
             self._hook.akasha_user_message(event=live.UserMessage(session=session.id, text=prompt))

@@ -44,7 +44,8 @@ class AgentServer:
             except ValueError:
                 continue
             if isinstance(request, dict) and "id" in request and "method" in request:
-                self._answer(request["id"], request["method"], request.get("params") or {})
+                params = request.get("params")
+                self._answer(request["id"], request["method"], params if isinstance(params, dict) else {})
 
     def _answer(self, number: object, method: str, params: dict[str, Any]) -> None:
         if method == "initialize":

@@ -28,7 +28,7 @@ from akasha_session.sources.claude_code import ClaudeCodeSource
 from akasha_session.sources.codex import CodexSource
 
 _SERVER = "akasha"
-_TIMEOUT_SECONDS = 5
+_TIMEOUT_SECONDS = 10
 _CALL = ("tool_name", "tool_input", "tool_use_id")
 
 
