@@ -10,6 +10,7 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 
+import bench_coding_agents
 import bench_commands
 import bench_hooks
 import bench_index
@@ -22,10 +23,14 @@ import akasha_hookspecs
 import akasha_session
 
 
-def benchmarks(scratch, home, large_home, agentsview):
+def benchmarks(scratch, home, large_home, agentsview, claude_home=None):
     searched = (scratch / "large", large_home) if large_home else (scratch / "usual", home)
     return {
         "first-index": lambda: bench_index.first_index(scratch, home, large_home, agentsview),
+        "claude-code-index": lambda: (
+            claude_home and bench_coding_agents.first_index(scratch, claude_home, agentsview)
+        ),
+        "coding-agents": lambda: bench_coding_agents.overheads(scratch, claude_home),
         "one-new-turn": lambda: bench_index.one_new_turn(scratch, home),
         "hooks": lambda: bench_hooks.hook_costs(scratch, home),
         "tool-calls": bench_loops.tool_call_costs,
@@ -40,6 +45,7 @@ def benchmarks(scratch, home, large_home, agentsview):
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("home", type=Path, help="a DSH home of at least 42 MB, which is only read")
 parser.add_argument("--large-home", type=Path, help="one ten times the size")
+parser.add_argument("--claude-home", type=Path, help="a config folder of Claude Code, which is only read")
 parser.add_argument("--agentsview", default=shutil.which("agentsview"), help="the peer to compare with")
 parser.add_argument("--only", action="append", choices=benchmarks(Path(), None, None, None))
 options = parser.parse_args()
@@ -48,6 +54,7 @@ options = parser.parse_args()
 for package in (akasha_session, akasha_hookspecs):
     compileall.compile_dir(package.__path__[0], quiet=1)
 with tempfile.TemporaryDirectory() as folder:
-    for name, run in benchmarks(Path(folder), options.home, options.large_home, options.agentsview).items():
+    inputs = options.home, options.large_home, options.agentsview, options.claude_home
+    for name, run in benchmarks(Path(folder), *inputs).items():
         if not options.only or name in options.only:
             print(name, json.dumps(run(), ensure_ascii=False), flush=True)

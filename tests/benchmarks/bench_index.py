@@ -37,10 +37,13 @@ def our_first_index(home, data_dir):
     return *timed(akasha("index", "--home", home, "--data-dir", data_dir)), megabytes(data_dir)
 
 
-def peer_first_index(agentsview, home, scratch):
+def peer_first_index(agentsview, home, scratch, claude_home=None):
     shutil.rmtree(scratch, ignore_errors=True)
     (scratch / "user").mkdir(parents=True)
-    environment = os.environ | {
+    if claude_home:
+        (scratch / "user" / ".claude").symlink_to(claude_home.resolve())
+    environment = {
+        "PATH": os.environ["PATH"],
         "HOME": str(scratch / "user"),
         "DSH_HOME": str(home),
         "AGENTSVIEW_DATA_DIR": str(scratch / "data"),
@@ -61,6 +64,14 @@ def summary(runs):
     return dict(zip(("seconds", "peak_mb", "store_mb"), medians, strict=True))
 
 
+def compared(ours, theirs):
+    figures = {"ours": summary(ours)}
+    if theirs:
+        figures["agentsview"] = summary(theirs)
+        figures["ratio"] = round(figures["ours"]["seconds"] / figures["agentsview"]["seconds"], 2)
+    return figures
+
+
 def first_index(scratch, home, large_home, agentsview):
     """The two programs take turns, so that both meet the same noise."""
     ours, theirs = [], []
@@ -68,10 +79,7 @@ def first_index(scratch, home, large_home, agentsview):
         ours.append(our_first_index(home, scratch / "usual"))
         if agentsview:
             theirs.append(peer_first_index(agentsview, home, scratch / "peer"))
-    figures = {"ours": summary(ours)}
-    if theirs:
-        figures["agentsview"] = summary(theirs)
-        figures["ratio"] = round(figures["ours"]["seconds"] / figures["agentsview"]["seconds"], 2)
+    figures = compared(ours, theirs)
     if large_home:
         figures["large"] = summary([our_first_index(large_home, scratch / "large")])
         figures["large_ratio"] = round(figures["large"]["seconds"] / figures["ours"]["seconds"], 1)
