@@ -12,7 +12,6 @@ from support.real_agents import ClaudeCode, Codex, ScriptedModel, Use
 
 RULE = "Never touch the legacy_invoices table."
 DECISION = "We decided that the pelican exporter writes its timestamps in UTC, because Brest changes clocks."
-PATIENT = ()
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def make(tmp_path):
 @pytest.fixture(params=[Codex, ClaudeCode], ids=lambda kind: kind.name)
 def agent(request, make):
     agent = make(request.param)
-    agent.install(*PATIENT)
+    agent.install()
     return agent
 
 
@@ -42,7 +41,7 @@ def doctor(agent):
 def test_what_was_said_in_one_session_reaches_another_unasked(make, first, second):
     agents = {kind: make(kind) for kind in {first, second}}
     for agent in agents.values():
-        agent.install(*PATIENT)
+        agent.install()
     agents[first].ask(DECISION, "Noted.")
     agents[second].ask("Which timestamps does the pelican exporter write?")
     assert "Brest changes clocks" in agents[second].model.seen
