@@ -95,14 +95,18 @@ def test_a_loop_is_interrupted_in_codexs_code_mode(make):
 
 
 def test_a_failure_brings_back_its_fix(agent):
-    check = agent.shell("test -e ready || { echo 'GaugeError: the tide table is not calibrated'; exit 2; }")
-    agent.ask("Run the check.", check, agent.shell("touch ready # calibrate"), check)
+    (agent.project / "check.sh").write_text(
+        "test -e ready || { echo 'Error: GAUGE is not configured'; exit 2; }"
+    )
+    (agent.project / "calibrate.sh").write_text("touch ready")
+    check = agent.shell("sh check.sh")
+    agent.ask("Run the check.", check, agent.shell("sh calibrate.sh"), check, agent.shell("true"))
     (agent.project / "ready").unlink()
     with agent.running() as session:
         session.ask("Hello.")
         before = len(agent.model.requests[-1])
         session.ask("Again.", check)
-    assert "touch ready" in json.dumps(agent.model.requests[-1][before:])
+    assert "calibrate.sh" in json.dumps(agent.model.requests[-1][before:])
 
 
 def test_the_host_works_on_with_our_python_removed(agent):

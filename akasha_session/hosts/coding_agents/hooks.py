@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from attrs import Factory, define
 
@@ -17,7 +18,7 @@ from akasha_session.hosts.coding_agents.config import AgentConfig
 from akasha_session.runtime import Akasha
 from akasha_session.signals import describe
 from akasha_session.sources.decode import loads
-from akasha_session.tools import TOOLS, call_tool
+from akasha_session.tools import call_tool, offered
 
 #: What a hook received, and what it answers.
 Fields = Mapping[str, Any]
@@ -67,7 +68,7 @@ class AgentHooks:
         hints = {"readOnlyHint": True, "openWorldHint": False}
         return [
             {"name": t.name, "description": t.description, "inputSchema": t.parameters, "annotations": hints}
-            for t in TOOLS
+            for t in offered(self._akasha.settings.tools)
         ]
 
     def use_tool(self, call: Fields) -> tuple[str, bool]:
@@ -161,16 +162,16 @@ class AgentHooks:
             has_failed = _has_command_failed(fields["transcript_path"], call_id)
         else:
             has_failed = isinstance(response, dict) and bool(response.get("isError"))
-        self._result(session, call_id, _text_of(response), is_error=has_failed)
+        self._result(session, call_id, *_content_of(response), is_error=has_failed)
         return self._context(session, fields)
 
     def _batch_returned(self, session: _Session, fields: Fields) -> Fields:
         for call in loads(fields["tool_calls"]):
-            call_id, text = call["tool_use_id"], _text_of(call.get("tool_response"))
+            call_id, (text, media) = call["tool_use_id"], _content_of(call.get("tool_response"))
             if call_id not in session.calls and call_id not in session.refused:
                 # Its arguments were turned down before any hook saw them.
                 self._calling(session, {**fields, **call})
-            self._result(session, call_id, text, is_error=bool(_CLAUDE_FAILURE.match(text)))
+            self._result(session, call_id, text, media, is_error=bool(_CLAUDE_FAILURE.match(text)))
         return {**self._context(session, fields), **_stop(session, fields)}
 
     def _stopped(self, session: _Session, fields: Fields) -> Fields:
@@ -180,9 +181,11 @@ class AgentHooks:
         self._hook.akasha_agent_idle(event=live.AgentIdle(session=session.id))
         return {}  # context here would force another request
 
-    def _result(self, session: _Session, call_id: str, text: str, *, is_error: bool) -> None:
+    def _result(self, session: _Session, call_id: str, text: str, media: str = "", *, is_error: bool) -> None:
         if session.calls.pop(call_id, None) is not None:
-            result = live.ToolResult(session=session.id, call_id=call_id, text=text, is_error=is_error)
+            result = live.ToolResult(
+                session=session.id, call_id=call_id, text=text, is_error=is_error, media=media
+            )
             for answer in self._hook.akasha_tool_result(event=result):
                 if isinstance(answer, live.Cancel):
                     session.verdict = answer.reason
@@ -225,12 +228,14 @@ def _stop(session: _Session, fields: Fields) -> Fields:
     return {"continue": False, "stopReason": session.verdict} if may_stop else {}
 
 
-def _text_of(response: object) -> str:
-    """Give a result's words. A picture's data stays in it, so that two pictures differ."""
+def _content_of(response: object) -> tuple[str, str]:
+    """Give a result's words, and a digest of the rest of it, such as pictures."""
     blocks = response.get("content") if isinstance(response, dict) else response
-    if isinstance(blocks, list):
-        return "\n".join(str(b.get("text") or b) if isinstance(b, dict) else str(b) for b in blocks)
-    return response if isinstance(response, str) else json.dumps(response, ensure_ascii=False)
+    if not isinstance(blocks, list):
+        return response if isinstance(response, str) else json.dumps(response, ensure_ascii=False), ""
+    words = [str(block["text"]) for block in blocks if "text" in block]
+    rest = [block for block in blocks if "text" not in block]
+    return "\n".join(words), f"{crc32(json.dumps(rest).encode()):08x}" if rest else ""
 
 
 def _has_command_failed(log: str | None, call_id: str) -> bool:
