@@ -40,6 +40,7 @@ class Session:
     parent: str | None
     subagent: bool = field(converter=bool)
     archived: bool = field(converter=bool)
+    inherits: bool = field(converter=bool)  # it began as a copy of another session
     created_ms: int
     title: str
     last_time_ms: int

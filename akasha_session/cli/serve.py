@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import click
 
-from akasha_session.cli.common import Options, command, scope_option
+from akasha_session.cli.common import Options, command, scope_option, warn_if_no_logs
 from akasha_session.cli.output import print_json
 from akasha_session.errors import AkashaError, MissingExtra
 
@@ -47,6 +47,7 @@ def serve(options: Options, port: int, scope: str | None) -> None:
         else:
             click.echo(link)
             click.echo("Open this link to see your sessions. Ctrl+C stops the server.", err=True)
+        warn_if_no_logs(memory)
         # With no access log, neither the token nor what is searched for is written anywhere.
         config = uvicorn.Config(
             app,

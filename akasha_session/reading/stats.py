@@ -50,9 +50,17 @@ def read_stats(index: Reader, which: SessionFilter, overview: Overview) -> Stats
     return Stats(**asdict(overview), kinds=kinds, folded=sum(folded for *_, folded in counts))
 
 
+def local_day(time_ms: int) -> date:
+    """Give the day of a moment. One that no calendar has, from a damaged log, counts as the start of 1970."""
+    try:
+        return date.fromtimestamp(time_ms / 1000)
+    except (ValueError, OverflowError, OSError):
+        return date(1970, 1, 1)
+
+
 def read_activity(index: Reader, which: SessionFilter, since_ms: int) -> list[Activity]:
     days: dict[tuple[date, str, str], list[int]] = {}
     for time_ms, project, source, *counts in index.activity(which, since_ms):
-        key = date.fromtimestamp(time_ms / 1000), project, source
+        key = local_day(time_ms), project, source
         days[key] = [int(a + b) for a, b in zip(counts, days.get(key, [0] * len(counts)), strict=True)]
     return [Activity(*key, *counts) for key, counts in sorted(days.items())]

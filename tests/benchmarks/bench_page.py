@@ -101,7 +101,7 @@ def measure_ops(data_dir, home, rounds=9):
         longest = max(server.op("sessions", limit=500)["rows"], key=lambda row: row["turn_count"])
         its = {"session": longest["session_id"]}
         requests = {
-            **{op: (op, {}) for op in ("status", "sessions", "projects", "pulse")},
+            **{op: (op, {}) for op in ("status", "sessions", "choices", "activity", "pulse")},
             **{op: (op, its) for op in ("session", "surface", "recall", "transcript", "tree", "scan")},
             "loops": ("scan", its | {"loops": True}),
             "search": ("search", {"q": longest["title"]}),

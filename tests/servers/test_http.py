@@ -58,7 +58,11 @@ def test_sessions_come_newest_first_in_pages(server):
     page = server.op("sessions", offset=1, limit=1)
     assert (page["total"], [row["session_id"] for row in page["rows"]]) == (3, ["long"])
     assert server.op("sessions", project="harbour")["total"] == 1
-    assert server.op("projects")["projects"] == ["/srv/demo", "/srv/harbour"]
+    assert [server.op("sessions", source=source)["total"] for source in ("dsh", "journal")] == [3, 0]
+    assert (
+        server.op("choices").items()
+        >= {"projects": ["/srv/demo", "/srv/harbour"], "sources": ["dsh"]}.items()
+    )
 
 
 def test_session_rows_name_event_types_and_what_is_folded(server):
@@ -146,7 +150,8 @@ def test_tree_opens_a_level_at_a_time(server):
 
 def test_scan_finds_loops_only_when_asked(server):
     quick, full = server.op("scan", session="long"), server.op("scan", session="long", loops=True)
-    assert quick["density"][0] == {"turn": 1, "rate": 1.0, "tier": "green"}
+    assert quick["density"][0] == {"turn": 1, "rate": 1.0, "tier": None}
+    assert quick["density"][2]["tier"] == "green"
     assert (quick["density"][-1]["tier"], quick["loops"]) == ("yellow", [])
     assert [(loop["turn"], loop["segment"]) for loop in full["loops"]] == [(30, "conclusion")]
     assert server.op("scan", session="tides")["compactions"] == [2]
@@ -180,3 +185,18 @@ def test_it_syncs_by_itself(tmp_path):
         server.op("status")
         Logbook(tmp_path).exchange("neap")
         assert eventually(lambda: server.op("pulse", wait=False)["segments"] == 2)
+
+
+def test_a_fork_counts_neither_the_turns_nor_the_loops_that_it_inherited(tmp_path):
+    book = Logbook(tmp_path, "trunk")
+    book.exchange("Look", "Let me look once more. " * 80)
+    book.fork("branch").exchange("Stop looking")
+    with serving(tmp_path / "data", tmp_path) as server:
+        [day] = server.op("activity")["rows"]
+        assert (day["turns"], day["input_tokens"], day["source"]) == (2, 200, "dsh")
+        eventually(lambda: not server.op("loops")["unread"])
+        [loop] = server.op("loops", since=day["day"])["rows"]
+        assert (loop["session_id"], loop["day"], loop["tokens"] > 0) == ("trunk", day["day"], True)
+        assert server.op("loops", since="2999-01-01")["rows"] == []
+        [child] = server.op("sessions", parent="trunk")["rows"]
+        assert child["fork"] == {"after_turn": 1, "prompt": "Stop looking"}

@@ -6,8 +6,11 @@ import socket
 import sqlite3
 import subprocess
 from contextlib import closing
+from urllib.parse import urlencode
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from akasha_session import Memory
 from akasha_session.testing import StubHost
@@ -15,12 +18,21 @@ from support.logbook import Logbook
 from support.serving import INTERVAL, ROUTE, mounted, serve_command, serving
 
 STATUS = f"{ROUTE}?op=status"
+ODD_NAMES = ["\ud83d", "\udc00\ud83d", "a\0b", "a+b &c=%41#", " a "]
+OPS = "status sessions session surface recall search transcript text tree scan family pulse choices activity loops"
+PARAMETERS = (
+    "session scope parent q project source segment since until turn from to node limit offset ordinal"
+)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     home, data = tmp_path_factory.mktemp("home"), tmp_path_factory.mktemp("data")
     Logbook(home).exchange("High water is at noon.")
+    Logbook(home, "timeless", time=2**62).exchange("Low water is never.")
+    with StubHost(data) as host:
+        for name in ODD_NAMES:
+            host.turn(user="An odd name", text="Noted.", session=name, scope=name)
     with serving(data, home) as client:
         yield client
     assert client.token not in client.output
@@ -76,8 +88,10 @@ def test_a_forwarded_port_works(server, host):
         ("op=search&q=+", "q is required"),
         ("op=search&q=noon&since=soon", "'soon'"),
         ("op=search&q=noon&segment=poem", "'poem'"),
-        ("op=tree&node=9.9", "9.9"),
-        ("op=text&turn=1&ordinal=7", "no segment 7"),
+        ("op=tree&session=s1&node=9.9", "9.9"),
+        ("op=loops&since=soon", "'soon'"),
+        ("op=search&q=%ff", "not UTF-8"),
+        ("op=text&session=s1&turn=1&ordinal=7", "no segment 7"),
     ],
 )
 def test_a_bad_parameter_is_named(server, query, cause):
@@ -102,6 +116,29 @@ def test_a_bad_parameter_is_named(server, query, cause):
 )
 def test_a_bad_request_gets_json(server, method, path, body, status):
     assert refused(server.request(path, method, body))[0] == status
+
+
+@pytest.mark.parametrize("name", ODD_NAMES, ids=ascii)
+def test_any_id_and_scope_come_back_as_they_are(server, name):
+    session = server.op("session", session=name, scope=name)["session"]
+    assert (session["session_id"], session["scope"]) == (name, name)
+
+
+@settings(max_examples=300)
+@given(
+    op=st.sampled_from(OPS.split()),
+    parameters=st.dictionaries(
+        st.sampled_from(PARAMETERS.split()),
+        st.sampled_from(
+            [*ODD_NAMES, "s1", "timeless", "0", "1", "9" * 15, "1.1", "0001-01-01", "9999-12-31"]
+        ),
+        max_size=3,
+    ),
+)
+def test_no_request_ends_in_a_traceback(server, op, parameters):
+    query = urlencode({"op": op, "wait": False, "q": "water", **parameters}, errors="surrogatepass")
+    reply = server.request(f"{ROUTE}?{query}")
+    assert reply.status in (200, 400), reply.json
 
 
 def test_the_page_may_load_nothing_from_elsewhere(server):
@@ -136,6 +173,23 @@ def test_a_mounted_app_keeps_to_its_scope_and_its_hosts(tmp_path):
         assert [hit["snippet"] for hit in server.op("search", q="code")["hits"]] == ["The code of ann"]
         assert refused(server.request(f"{ROUTE}?op=sessions&scope=bob"))[0] == 400
         assert server.request(STATUS, Host="localhost").status == 403
+
+
+def test_a_scoped_server_names_no_log_of_another_scope(tmp_path):
+    book = Logbook(tmp_path, "private")
+    book.exchange("High water is at noon.")
+    book.append_bytes(b"damage" * 10)
+    book.exchange("And low water?")
+    with Memory(tmp_path / "data", tmp_path) as memory, mounted(memory.scoped("ann")) as server:
+        assert server.op("status")["lastResult"].keys() == {"ok", "time", "errors"}
+        assert server.op("activity").items() >= {"sessions": 0, "rows": [], "folders": None}.items()
+
+
+def test_an_empty_home_gets_next_steps_in_the_terminal(data_dir, home):
+    with serving(data_dir, home) as server:
+        server.op("status")
+    assert str(home) in server.output
+    assert "link claude-code" in server.output
 
 
 def test_json_output_and_a_chosen_token(tmp_path):

@@ -50,7 +50,7 @@ class Client:
     def op(self, op, **parameters):
         """Run an op that must succeed."""
         method = "POST" if op == "sync" else "GET"
-        reply = self.request(f"{ROUTE}?{urlencode({'op': op, **parameters})}", method)
+        reply = self.request(f"{ROUTE}?{urlencode({'op': op, **parameters}, errors='surrogatepass')}", method)
         assert (reply.status, reply.body[:10]) == (200, b'{"ok":true'), reply.body
         return reply.json
 

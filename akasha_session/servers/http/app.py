@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 
 from akasha_session.errors import AkashaError, InvalidInput, NotFound
 from akasha_session.memory import Memory
-from akasha_session.servers.http import ops, page_ops
+from akasha_session.servers.http import ops, overview_ops, page_ops
 from akasha_session.servers.http.cache import SessionCache
 from akasha_session.servers.http.guard import LOOPBACK_NAMES, SameSiteOnly, Token, refusal
 from akasha_session.servers.http.parameters import Parameters
@@ -26,8 +26,10 @@ from akasha_session.servers.sync import Sync
 ROUTE = "/api/dsh-reference-session-collector"
 
 _INTERVAL_VARIABLE = "DSH_REFERENCE_SESSION_COLLECTOR_SYNC_INTERVAL_MS"
-_READING_OPS = ops.OPS | page_ops.OPS
+_READING_OPS = ops.OPS | page_ops.OPS | overview_ops.OPS
 _MAX_BODY_BYTES = 1 << 16
+_CACHED_REPLIES = 128
+_CACHED_DIGESTS = 100_000
 # Not left to `mimetypes`: a Windows registry may call a script plain text, which browsers refuse to run.
 _MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -54,7 +56,8 @@ class HttpApp:
         self._app = SameSiteOnly(Starlette(routes=routes, exception_handlers=failures), hosts)
         self._token = Token(token)
         self._memory = memory
-        self._cache = SessionCache()
+        self._cache = SessionCache(_CACHED_REPLIES)
+        self._digests = SessionCache(_CACHED_DIGESTS)
         self._is_manual = not sync_interval
         self._sync = Sync(memory, interval=sync_interval)
         self._sync.start()
@@ -76,7 +79,7 @@ class HttpApp:
         if not self._token.is_in(request.headers):
             advice = "send the token of the printed link as Authorization: Bearer TOKEN"
             return refusal(401, advice, {"WWW-Authenticate": "Bearer"})
-        given = Parameters(request.query_params)
+        given = Parameters.of_query(request.scope["query_string"])
         op = given.text("op") or await _op_in_body(request)
         if op != "sync" and op not in _READING_OPS:
             raise InvalidInput(f"op must be one of {', '.join([*_READING_OPS, 'sync'])}, not {op!r}")
@@ -85,15 +88,15 @@ class HttpApp:
             return refusal(405, f"the op {op} takes {method}", {"Allow": method})
         if op == "sync":
             self._sync.start()
-            return _success({"accepted": True, "lastResult": ops.last_result(self._sync)})
+            return _success({"accepted": True, "lastResult": ops.last_result(self._sync, self._memory)})
         return await run_in_threadpool(self._read, op, given)
 
     def _read(self, op: str, given: Parameters) -> Response:
         complete = self._catch_up(wait=given.flag("wait") is not False)
-        scope = given.text("scope")
+        scope = given.name("scope")
         memory = self._memory.scoped(scope) if scope else self._memory
         try:
-            reply = _READING_OPS[op](ops.Call(given, memory, self._cache, self._sync))
+            reply = _READING_OPS[op](ops.Call(given, memory, self._cache, self._digests, self._sync))
         except NotFound as error:
             raise error if complete else NotFound(f"{error}, but the index is not complete yet") from None
         return _success({"complete": complete, **reply})
@@ -122,7 +125,8 @@ async def _op_in_body(request: Request) -> str:
 
 def _success(reply: ops.Reply) -> Response:
     text = json.dumps({"ok": True, **reply}, ensure_ascii=False, separators=(",", ":"), default=attrs.asdict)
-    return Response(text.encode(errors="replace"), media_type="application/json")
+    # A lone surrogate becomes its JSON escape, so that an id which holds one can be sent back.
+    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -11,8 +11,6 @@ from akasha_session.models import Session
 
 T = TypeVar("T")
 
-_CAPACITY = 128
-
 
 @define
 class _Slot:
@@ -24,14 +22,13 @@ class _Slot:
 class SessionCache:
     """The values last asked for. Threads that want the same one wait for the first to make it."""
 
-    def __init__(self) -> None:
-        self._slots: Recent[Hashable, _Slot | None] = Recent(lambda: None, _CAPACITY)
+    def __init__(self, capacity: int) -> None:
+        self._slots: Recent[Hashable, _Slot | None] = Recent(lambda: None, capacity)
         self._lock = threading.Lock()
         self._hits = self._misses = 0
 
     def get(self, session: Session, what: Hashable, make: Callable[[], T]) -> T:
-        # A rebuilt index hands out its keys again, so the path says whose key it is.
-        name = session.key, session.path, what
+        name = _name(session, what)
         with self._lock:
             slot = self._slots.get(name)
             if slot and slot.revision == session.revision:
@@ -45,5 +42,15 @@ class SessionCache:
                 slot.value = make()
             return cast(T, slot.value)
 
+    def has(self, session: Session, what: Hashable) -> bool:
+        """Tell whether `get` would answer at once."""
+        slot = self._slots.get(_name(session, what))
+        return slot is not None and slot.revision == session.revision and slot.value is not None
+
     def figures(self) -> dict[str, int]:
         return {"hits": self._hits, "misses": self._misses, "entries": len(self._slots)}
+
+
+def _name(session: Session, what: Hashable) -> Hashable:
+    # A rebuilt index hands out its keys again, so the path says whose key it is.
+    return session.key, session.path, what

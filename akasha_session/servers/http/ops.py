@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import attrs
 
+from akasha_session.display import shorten
 from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.memory import Memory
 from akasha_session.models import Segment, Session
@@ -13,8 +14,11 @@ from akasha_session.search import Hit
 from akasha_session.servers.http.cache import SessionCache, T
 from akasha_session.servers.http.parameters import Parameters
 from akasha_session.servers.sync import Sync
+from akasha_session.store.reader import END
 
 Reply = dict[str, object]
+
+_PROMPT_CHARS = 120
 
 
 class Call(NamedTuple):
@@ -22,12 +26,13 @@ class Call(NamedTuple):
 
     given: Parameters
     memory: Memory
-    cache: SessionCache
+    cache: SessionCache  # of whole replies, for the few sessions in use
+    digests: SessionCache  # of small values, for all sessions
     sync: Sync
 
     def session(self) -> Session:
         """Find the session that the request names, else the latest."""
-        return self.memory.session(self.given.text("session"))
+        return self.memory.session(self.given.name("session"))
 
     def view_of(self, session: Session) -> Memory:
         """Give a view in which the session's id means that session, though other scopes use it too."""
@@ -36,9 +41,12 @@ class Call(NamedTuple):
     def cached(self, session: Session, what: str, read: Callable[[Memory, str], T]) -> T:
         return self.cache.get(session, what, lambda: read(self.view_of(session), session.id))
 
+    def digest(self, session: Session, what: str, read: Callable[[Memory, Session], T]) -> T:
+        return self.digests.get(session, what, lambda: read(self.view_of(session), session))
+
 
 def status(call: Call) -> Reply:
-    return attrs.asdict(call.memory.overview()) | sync_state(call.sync) | {"cache": call.cache.figures()}
+    return attrs.asdict(call.memory.overview()) | sync_state(call) | {"cache": call.cache.figures()}
 
 
 def sessions(call: Call) -> Reply:
@@ -47,10 +55,15 @@ def sessions(call: Call) -> Reply:
         offset=given.number("offset"),
         limit=given.limit(50, most=500),
         project=given.text("project"),
+        source=given.text("source"),
+        parent=given.name("parent"),
         archived=given.flag("archived"),
         subagents=given.flag("subagents") is not False,
     )
-    return {"total": listed.total, "rows": [session_row(row) for row in listed.rows]}
+    return {
+        "total": listed.total,
+        "rows": [session_row(call, row) for row in listed.rows],
+    }
 
 
 def session(call: Call) -> Reply:
@@ -64,7 +77,7 @@ def session(call: Call) -> Reply:
     segments = call.view_of(found).segments(found.id, turns=turns)
     text_field = "search_text" if fields else "text"
     rows = [segment_row(segment) | {text_field: segment.text} for segment in segments]
-    return {"session": session_row(found), "rows": rows}
+    return {"session": session_row(call, found), "rows": rows}
 
 
 def surface(call: Call) -> Reply:
@@ -96,7 +109,7 @@ def search(call: Call) -> Reply:
         given.required("q"),
         limit=given.limit(20, most=100),
         offset=offset,
-        session=given.text("session"),
+        session=given.name("session"),
         project=given.text("project"),
         kind=given.text("segment"),
         since=given.text("since"),
@@ -113,24 +126,33 @@ def search(call: Call) -> Reply:
 OPS = {op.__name__: op for op in (status, sessions, session, surface, recall, search)}
 
 
-def sync_state(sync: Sync) -> Reply:
+def sync_state(call: Call) -> Reply:
+    sync = call.sync
     return {
         "syncing": sync.syncing,
         "last_sync": sync.last and sync.last.time_ms,
-        "lastResult": last_result(sync),
+        "lastResult": last_result(sync, call.memory),
     }
 
 
-def last_result(sync: Sync) -> Reply | None:
+def last_result(sync: Sync, memory: Memory) -> Reply | None:
     if (last := sync.last) is None:
         return None
+    if memory.scope is not None:  # a run reads every scope's logs, and its report names them
+        return {
+            "ok": bool(last.report),
+            "time": last.time_ms,
+            "errors": [] if last.report else ["indexing failed"],
+        }
     report = attrs.asdict(last.report) if last.report else {"errors": [last.error]}
     return {"ok": not report["errors"], "time": last.time_ms, **report}
 
 
-def session_row(session: Session) -> Reply:
+def session_row(call: Call, session: Session) -> Reply:
     row = attrs.asdict(session, filter=attrs.filters.exclude("key", "id"))
-    return {"session_id": session.id, **row, "total_tokens": session.input_tokens + session.output_tokens}
+    fork = call.digest(session, "fork", _fork) if session.inherits else None
+    tokens = session.input_tokens + session.output_tokens
+    return {"session_id": session.id, **row, "total_tokens": tokens, "fork": fork or None}
 
 
 def segment_row(segment: Segment) -> Reply:
@@ -162,7 +184,16 @@ def _of_session(
     call: Call, what: str, read: Callable[[Memory, str], T], describe: Callable[[T], Reply], empty: T
 ) -> Reply:
     """Describe the named or latest session. Having no sessions at all is no fault of the request."""
-    if call.given.text("session") is None and not call.memory.totals().sessions:
+    if call.given.name("session") is None and not call.memory.totals().sessions:
         return {"session_id": None, **describe(empty)}
     found = call.session()
     return {"session_id": found.id, **call.cached(found, what, lambda view, name: describe(read(view, name)))}
+
+
+def _fork(view: Memory, session: Session) -> Reply:
+    """Say after which turn a copy of another session goes its own way, and with which prompt."""
+    inherited = [turn.turn for turn in view.turns(session.id) if turn.inherited]
+    if not inherited:
+        return {}
+    prompts = view.segments(session.id, turns=(inherited[-1] + 1, END), kind="intent", limit=1)
+    return {"after_turn": inherited[-1], "prompt": shorten(prompts[0].text, _PROMPT_CHARS) if prompts else ""}

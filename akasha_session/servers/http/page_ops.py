@@ -1,4 +1,4 @@
-"""The ops that the page adds. They read a session a piece at a time, so that its length does not matter."""
+"""The ops that show one session in the page, a piece at a time, so that its length does not matter."""
 
 from collections import defaultdict
 from functools import partial
@@ -7,9 +7,10 @@ import attrs
 
 from akasha_session.errors import NotFound
 from akasha_session.memory import Memory
-from akasha_session.models import Turn
-from akasha_session.servers.http.ops import Call, Reply, segment_row, session_row, sync_state
-from akasha_session.watch.density import TIERS
+from akasha_session.models import Segment, Session, Turn
+from akasha_session.reading.scan import DensityPoint, Loop
+from akasha_session.servers.http.ops import Call, Reply, segment_row, session_row
+from akasha_session.watch.density import MIN_CHARS, TIERS
 
 _PAGE_SEGMENTS = 120  # a page takes no further turn once it has this many
 _OPENING_CHARS = 3000
@@ -27,16 +28,14 @@ def transcript(call: Call) -> Reply:
         last = given.number("to", given.number("from"))
         page = _fitting(turns(start=last, limit=limit, back=True))[::-1]
     if not page:
-        return {"session": session_row(found), "turns": [], "earlier": None, "later": None}
+        return {"session": session_row(call, found), "turns": [], "earlier": None, "later": None}
     first, last = page[0].turn, page[-1].turn
-    rows = defaultdict(list)
+    segments = defaultdict(list)
     for segment in view.segments(found.id, turns=(first, last)):
-        rows[segment.turn].append(
-            segment_row(segment) | {"ordinal": segment.ordinal} | _opening(segment.text)
-        )
+        segments[segment.turn].append(segment)
     return {
-        "session": session_row(found),
-        "turns": [{"turn": t.turn, "time": t.time_ms, "ended": t.ended, "rows": rows[t.turn]} for t in page],
+        "session": session_row(call, found),
+        "turns": [_turn_row(call, found, turn, segments[turn.turn]) for turn in page],
         "earlier": _number(turns(start=first - 1, limit=1, back=True)),
         "later": _number(turns(start=last + 1, limit=1)),
     }
@@ -64,7 +63,7 @@ def tree(call: Call) -> Reply:
 
 def scan(call: Call) -> Reply:
     """Give density by turn and compactions; with `loops`, read the whole log for those too."""
-    loops = bool(call.given.flag("loops"))
+    found, loops = call.session(), bool(call.given.flag("loops"))
 
     def read(view: Memory, session: str) -> Reply:
         health = view.scan(session, loops=loops)
@@ -73,29 +72,63 @@ def scan(call: Call) -> Reply:
             "last_turn": _number(view.turns(session, limit=1, back=True)) or 0,
             "tiers": TIERS,
             "thresholds": health.thresholds,
-            "density": [{"turn": p.turn, "rate": p.rate, "tier": p.tier} for p in health.density],
+            "density": [_point_row(point) for point in health.density],
             "compactions": health.compactions,
-            "loops": [
-                attrs.asdict(loop) | {"segment": _SEGMENT_OF_STREAM.get(loop.stream, "action")}
-                for loop in health.loops
-            ],
+            "summaries": list(call.digest(found, "summaries", _summaries).values()),
+            "loops": [loop_row(loop) for loop in health.loops],
         }
 
-    return call.cached(call.session(), f"scan {loops}", read)
+    return call.cached(found, f"scan {loops}", read)
 
 
-def projects(call: Call) -> Reply:
-    """List the projects, the most recently active first."""
-    names = (row.project for row in call.memory.sessions(limit=None).rows)
-    return {"projects": list(dict.fromkeys(filter(None, names)))}
+def family(call: Call) -> Reply:
+    """Give a session's parent, if that is in the index, and its forks and subagents, the earliest first."""
+    found = call.session()
+    view = call.view_of(found)
+    parent = view.find(found.parent) if found.parent else None
+    children = sorted(view.sessions(parent=found.id, limit=None).rows, key=lambda child: child.created_ms)
+    return {
+        "parent": parent and session_row(call, parent),
+        "children": [session_row(call, c) for c in children],
+    }
 
 
-def pulse(call: Call) -> Reply:
-    """Give the little of `status` that is cheap enough to poll."""
-    return attrs.asdict(call.memory.totals()) | sync_state(call.sync)
+OPS = {op.__name__: op for op in (transcript, text, tree, scan, family)}
 
 
-OPS = {op.__name__: op for op in (transcript, text, tree, scan, projects, pulse)}
+def loop_row(loop: Loop) -> Reply:
+    return attrs.asdict(loop) | {"segment": _SEGMENT_OF_STREAM.get(loop.stream, "action")}
+
+
+def _point_row(point: DensityPoint) -> Reply:
+    return {"turn": point.turn, "rate": point.rate, "tier": point.tier if point.chars >= MIN_CHARS else None}
+
+
+def _turn_row(call: Call, session: Session, turn: Turn, segments: list[Segment]) -> Reply:
+    replacements = [segment.replaced_by for segment in segments if segment.replaced_by is not None]
+    summaries = call.digest(session, "summaries", _summaries) if replacements else {}
+    return {
+        "turn": turn.turn,
+        "time": turn.time_ms,
+        "ended": turn.ended,
+        "details": turn.details,
+        "inherited": turn.inherited,
+        "summary": next((summaries[seq] for seq in replacements if seq in summaries), None),
+        "rows": [_transcript_row(segment) for segment in segments],
+    }
+
+
+def _transcript_row(segment: Segment) -> Reply:
+    """Describe a segment, with only the opening of a long text."""
+    text = segment.text
+    shown = text[:_OPENING_CHARS] if len(text) > _OPENING_CHARS + _SPARE_CHARS else text
+    within = {"ordinal": segment.ordinal, "result_at": segment.result_at}
+    return segment_row(segment) | within | {"text": shown, "missing": len(text) - len(shown)}
+
+
+def _summaries(view: Memory, session: Session) -> dict[int, Reply]:
+    """Say where each summary stands, by the seq that a folded segment names."""
+    return {s.seq: {"turn": s.turn, "seq": s.seq} for s in view.segments(session.id, kind="summary")}
 
 
 def _fitting(turns: list[Turn]) -> list[Turn]:
@@ -104,11 +137,6 @@ def _fitting(turns: list[Turn]) -> list[Turn]:
         if (segments := segments + turn.end_ordinal - turn.first_ordinal) >= _PAGE_SEGMENTS:
             return turns[:taken]
     return turns
-
-
-def _opening(text: str) -> Reply:
-    shown = text[:_OPENING_CHARS] if len(text) > _OPENING_CHARS + _SPARE_CHARS else text
-    return {"text": shown, "missing": len(text) - len(shown)}
 
 
 def _number(turns: list[Turn]) -> int | None:

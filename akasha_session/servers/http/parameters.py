@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date
+from typing import Self
+from urllib.parse import parse_qsl
 
 from akasha_session.errors import InvalidInput
 
@@ -12,6 +15,17 @@ _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no
 class Parameters:
     def __init__(self, given: Mapping[str, str]) -> None:
         self._given = given
+
+    @classmethod
+    def of_query(cls, query: bytes) -> Self:
+        try:
+            return cls(dict(parse_qsl(query.decode(), errors="surrogatepass")))
+        except UnicodeDecodeError as error:
+            raise InvalidInput(f"the query is not UTF-8: {error}") from None
+
+    def name(self, name: str) -> str | None:
+        """Read a session's id or a scope, of which even spaces are a part."""
+        return self._given.get(name) or None
 
     def text(self, name: str) -> str | None:
         value = self._given.get(name, "")
@@ -38,6 +52,14 @@ class Parameters:
         if (truth := _TRUTHS.get(value.strip().lower())) is None:
             raise InvalidInput(f"{name} must be true or false, not {value!r}")
         return truth
+
+    def day(self, name: str) -> date | None:
+        if (value := self.text(name)) is None:
+            return None
+        try:
+            return date.fromisoformat(value.strip())
+        except ValueError:
+            raise InvalidInput(f"{name} must be a day, such as 2026-03-05, not {value!r}") from None
 
     def span(self, name: str) -> tuple[int, int] | None:
         """Read "3" or "2-4" as a first and last number."""

@@ -1,44 +1,67 @@
 // Call the route. The token leaves the address at once, and is kept for reloads and new tabs.
 
-const ROUTE = "api/dsh-reference-session-collector";
-const TOKEN_KEY = `akasha-token:${location.pathname}`;
+import { link, place, queryString } from "./place.js";
+import { kept } from "./storage.js";
+import { t } from "./words.js";
 
-function takeToken() {
-  const query = new URLSearchParams(location.search);
-  const fragment = new URLSearchParams(location.hash.slice(1));
-  const given = query.get("token") ?? fragment.get("token");
-  if (given) {
-    fragment.delete("token");
-    history.replaceState(null, "", `${location.pathname}#${fragment}`);
-  }
-  try {
-    if (given) localStorage.setItem(TOKEN_KEY, given);
-    return () => localStorage.getItem(TOKEN_KEY); // another tab may bring a newer one
-  } catch {
-    return () => given; // storage is blocked or full
-  }
+const ROUTE = "api/dsh-reference-session-collector";
+
+// Read for each call, since another tab may bring a newer one.
+const token = kept(`akasha-token:${location.pathname}`);
+const given = new URLSearchParams(location.search).get("token") ?? place().token;
+if (given) {
+  token.set(given);
+  history.replaceState(null, "", location.pathname + link({ token: null }));
 }
 
-const token = takeToken();
+/** Tells of each call that did not get through, with the event "outage". */
+export const line = new EventTarget();
 
 const problem = (title, message) => Object.assign(new Error(message), { title });
 
-/** Run an op on the index as it is now. Empty parameters are left out. Rejects with an error that has a `title`. */
+function outage(title, message) {
+  line.dispatchEvent(new Event("outage"));
+  return problem(title, message);
+}
+
+/**
+ * Run an op on the index as it is now, unless `wait` is among the parameters. Empty ones are left out.
+ * Reject with an error that has a `title`.
+ */
 export async function call(op, parameters = {}, { signal, method } = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== "");
-  const address = `${ROUTE}?op=${op}&wait=false&${new URLSearchParams(given)}`;
-  const headers = { Authorization: `Bearer ${token() ?? ""}` };
-  const response = await fetch(address, { method, signal, headers }).catch(() => {
-    throw problem("The server does not answer", "Check that akasha-session serve is still running.");
+  const address = `${ROUTE}?${queryString({ op, wait: false, ...parameters })}`;
+  const headers = { Authorization: `Bearer ${token.get() ?? ""}` };
+  const response = await fetch(address, { method, signal, headers }).catch((error) => {
+    if (error.name === "AbortError") throw error;
+    throw outage(t`The server does not answer`, t`Check that akasha-session serve is still running.`);
   });
   if (response.status === 401) {
-    throw problem(
-      "This page is locked",
-      "Open the link that akasha-session serve printed. It carries the token.",
+    throw outage(
+      t`This page is locked`,
+      t`Open the link that akasha-session serve printed. It prints a new one each time it starts.`,
     );
   }
-  const reply = await response.json().catch(() => ({ error: `The server replied ${response.status}.` }));
+  const reply = await response.json().catch(() => ({ error: t`The server replied ${response.status}.` }));
   signal?.throwIfAborted();
-  if (!reply.ok) throw problem("That did not work", reply.error);
+  if (!reply.ok) throw problem(t`That did not work`, reply.error);
   return reply;
+}
+
+/** Make a task run one at a time. All who ask during a run share one more. */
+export function oneAtATime(task) {
+  let isRunning = false;
+  let isWanted = false;
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    isRunning = true;
+    try {
+      while (isWanted) {
+        isWanted = false;
+        await task();
+      }
+    } finally {
+      isRunning = false;
+    }
+  };
 }

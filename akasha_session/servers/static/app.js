@@ -1,117 +1,59 @@
-// Start the page, follow the address, and keep up with the index.
+// Start the page, follow the address, and hand out the keys.
 
-import { call } from "./api.js";
-import { $, count, h, notice } from "./dom.js";
-import { finderIsIdle, loadProjects, showFinder } from "./finder.js";
+import { $ } from "./dom.js";
+import { refreshFinder, searchBox, showFinder } from "./finder.js";
+import { Overview } from "./overview.js";
 import { place } from "./place.js";
+import { Pulse } from "./pulse.js";
 import { SessionView } from "./session.js";
-
-const POLL_MS = { busy: 700, idle: 10_000 };
-const KEYS = [
-  ["/", "search"],
-  ["↑ ↓", "move through the list"],
-  ["Enter", "open"],
-  ["Esc", "back to the list"],
-];
-
-const stage = $("#stage");
-const search = $("#query").elements.q;
+import { switchLanguage, translatePage } from "./words.js";
 
 let view = null;
-let contents = null; // the index's fingerprint when the list was last loaded
-let polling;
 
-const welcome = () =>
-  notice(
-    "Choose a session, or search them all",
-    h(
-      "p",
-      {},
-      "Each opens with its transcript, its outline, and a plot of how its output changed from turn to turn.",
-    ),
-    h(
-      "dl.keys",
-      {},
-      KEYS.map(([key, action]) => [h("dt", {}, h("kbd", {}, key)), h("dd", {}, action)]),
-    ),
-  );
-
-function showStage({ afresh = false } = {}) {
-  const { session, scope } = place();
-  document.body.classList.toggle("reading", Boolean(session));
-  if (afresh || !view || view.owner.session !== session || view.owner.scope !== scope) {
+function show() {
+  const { session, scope, view: named } = place();
+  document.body.classList.toggle("reading", Boolean(session || named));
+  showFinder();
+  if (!view || view.owner?.session !== session || view.owner?.scope !== (session && scope)) {
+    const hadFocus = view?.element.contains(document.activeElement);
     view?.close();
-    view = session ? new SessionView({ session, scope }) : null;
+    view = session ? new SessionView({ session, scope }) : new Overview();
     document.title = "Akasha";
-    stage.replaceChildren(view?.element ?? welcome());
+    $("#stage").replaceChildren(view.element);
+    if (hadFocus) view.focus();
   }
-  view?.show();
+  view.show();
 }
 
-async function offerUpdate() {
-  const checked = view;
-  if (!(await checked?.isStale()) || checked !== view || $(".update")) return;
-  const reopen = () => showStage({ afresh: true });
-  if (!view.isLoaded) reopen();
-  else
-    stage.append(
-      h("button.update", { type: "button", onclick: reopen }, "This session has changed. Show it"),
-    );
+function backToList(key) {
+  if (key !== "/" && key !== "Escape") return false;
+  if (!searchBox.checkVisibility()) $(".back").click();
+  ((key === "Escape" && $("#results [aria-current]")) || searchBox).focus();
+  return true;
 }
-
-function describe({ syncing, complete, sessions, lastResult }) {
-  if (syncing && !complete) return `Indexing: ${count(sessions, "session")} so far…`;
-  return lastResult?.errors.join("\n") ?? "";
-}
-
-/** Follow the index. With `sync`, first have it read what is new in the logs. */
-async function poll({ sync = false } = {}) {
-  let pulse;
-  try {
-    if (sync) await call("sync", {}, { method: "POST" });
-    pulse = await call("pulse");
-    $("#index-state").textContent = describe(pulse);
-    const known = contents;
-    contents = [pulse.sessions, pulse.segments, pulse.complete].join();
-    if (contents !== known) {
-      if (finderIsIdle()) showFinder({ afresh: true });
-      await loadProjects();
-    }
-    await offerUpdate();
-  } catch {
-    // Whatever the reader asks for next will show the error.
-  }
-  $("#sync").ariaBusy = String(Boolean(pulse?.syncing));
-  clearTimeout(polling);
-  if (!document.hidden) polling = setTimeout(poll, POLL_MS[pulse?.syncing ? "busy" : "idle"]);
-}
-
-$("#sync").addEventListener("click", () => {
-  showFinder({ afresh: true });
-  poll({ sync: true });
-});
 
 addEventListener("keydown", (event) => {
-  if (event.isComposing || event.ctrlKey || event.metaKey || event.target.matches("input, select")) return;
-  if (event.key !== "/" && event.key !== "Escape") return;
-  event.preventDefault();
-  if (!search.checkVisibility()) $(".back")?.click();
-  ((event.key === "Escape" && $("#results [aria-current]")) || search).focus();
+  const isTaken = event.defaultPrevented || event.isComposing || event.target.matches("input, select");
+  if (isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (view.press?.(event.key) || backToList(event.key)) event.preventDefault();
 });
 
 // Opening a result by keyboard moves on to what it opened.
 $("#results").addEventListener(
   "click",
-  (event) => event.detail === 0 && event.target.closest("li") && view?.focus(),
+  (event) => event.detail === 0 && event.target.closest("li") && view.focus(),
 );
 
-document.addEventListener("visibilitychange", () => document.hidden || poll({ sync: true }));
-addEventListener("hashchange", () => {
-  if (place().token) return location.reload(); // a token is taken only as the page loads
-  showFinder();
-  showStage();
+addEventListener("hashchange", () => (place().token ? location.reload() : show())); // a token is taken on loading
+
+const pulse = new Pulse(() => {
+  refreshFinder().catch(console.warn);
+  view.refresh();
 });
 
-showStage();
-showFinder();
-poll({ sync: true });
+$("#sync").addEventListener("click", () => pulse.sync());
+$("#language").addEventListener("click", switchLanguage);
+
+translatePage();
+show();
+pulse.sync();

@@ -3,8 +3,10 @@
 
 import { h } from "./dom.js";
 
-const INLINE = /(`[^`\n]+`|\*\*[^*\n]+\*\*)/;
-const FENCE = /^\s*(`{3,20}|~{3,20})[^`]*$/;
+// Stars that touch a name, a number or a path from outside are no bold: 2**10, f(x)**2, src/**/*.py.
+const INLINE = /(`[^`\n]+`|(?<![\w)\]/*])\*\*(?![\s/])[^*\n]+(?<!\s)\*\*(?![\w*]))/;
+const FENCE = /^\s*(`{3,20}|~{3,20})([^`]*)$/;
+const CELL = /(?:`[^`]*`|\\\||[^|])*(?:\||$)/g;
 const HEADING = /^#{1,6} +(.*)/;
 const ITEM = /^( *)([-*+]|\d{1,4}[.)]) +(.*)/;
 const RULE = /^ *(-{3,}|\*{3,}) *$/;
@@ -17,26 +19,16 @@ const inline = (text) =>
   });
 
 function table([head, , ...body]) {
+  const cells = (line) => line.trim().replace(/^\|/, "").match(CELL).slice(0, -1);
+  const cell = (text, tag) => h(tag, {}, inline(text.replace(/\|$/, "").trim()));
   const row = (line, tag) =>
     h(
       "tr",
       {},
-      line
-        .trim()
-        .replace(/^\||\|$/g, "")
-        .split("|")
-        .map((cell) => h(tag, {}, inline(cell.trim()))),
+      cells(line).map((text) => cell(text, tag)),
     );
-  return h(
-    "div.table",
-    {},
-    h(
-      "table",
-      {},
-      row(head, "th"),
-      body.map((line) => row(line, "td")),
-    ),
-  );
+  const rows = [row(head, "th"), body.map((line) => row(line, "td"))];
+  return h("div.table", {}, h("table", {}, rows));
 }
 
 function singleLine(line) {
@@ -57,12 +49,13 @@ export function markdown(text) {
   for (let at = 0; at < lines.length; at++) {
     const line = lines[at];
     const start = at;
-    const [, fence] = line.match(FENCE) ?? [];
+    const [, fence, label] = line.match(FENCE) ?? [];
     let block;
     if (fence) {
       do at++;
       while (at < lines.length && !lines[at].trimStart().startsWith(fence));
-      block = h("pre", {}, lines.slice(start + 1, at).join("\n"));
+      const code = h("pre", {}, lines.slice(start + 1, at).join("\n"));
+      block = h("div.code", {}, label.trim() && h("p.language", {}, label), code);
     } else if (line.includes("|") && isTableRule(lines[at + 1])) {
       while (lines[at + 1]?.includes("|")) at++;
       block = table(lines.slice(start, at + 1));

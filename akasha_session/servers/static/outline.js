@@ -1,73 +1,98 @@
 // The arc tree beside the transcript. A node's children are fetched when it is first opened.
 
 import { call } from "./api.js";
-import { failure, h, notice } from "./dom.js";
+import { Roving, arrange, failure, h, notice, renew } from "./dom.js";
 import { anchor, turnLink } from "./place.js";
+import { t } from "./words.js";
 
 const OPEN_UP_TO_LEVEL = 2; // a tree this low has at most eight leaves, and is shown whole
 
 /** A node, or with none the top of the tree. */
 class Branch {
   #list = h("ul");
-  #toggle = null;
-  #children = null;
+  #children = [];
+  #fetching = null;
 
-  constructor(owner, node = null) {
-    this.owner = owner;
+  constructor(outline, node = null) {
+    this.outline = outline;
     this.node = node;
-    this.element = node ? this.#item(node) : this.#list;
+    this.element = node ? this.#item() : this.#list;
   }
 
   /** Show the children, and give them. */
   async open() {
     if (this.node?.level === 1) return [];
     this.#show(true);
-    return (this.#children ??= this.#fetch());
+    await (this.#fetching ??= this.#fetch());
+    return this.#children;
+  }
+
+  /** Fetch again what was fetched, here and in the nodes below that have changed. */
+  async refresh() {
+    if (this.#fetching) await (this.#fetching = this.#fetch());
   }
 
   #show(open) {
     this.#list.hidden = !open;
-    this.#toggle?.setAttribute("aria-expanded", open);
+    this.link?.setAttribute("aria-expanded", open);
+    this.outline.links.update();
   }
 
   async #fetch() {
     try {
-      const { nodes } = await call("tree", { ...this.owner, node: this.node?.name });
-      const children = nodes.map((node) => new Branch(this.owner, node));
-      const items = children.map(({ element }) => element);
-      this.#list.replaceChildren(...(items.length ? items : [h("li", {}, notice("Nothing to outline"))]));
-      return children;
+      const { nodes } = await call("tree", { ...this.outline.owner, node: this.node?.name });
+      const known = new Map(this.#children.map((child) => [child.node.name, child]));
+      this.#children = nodes.map((node) => known.get(node.name) ?? new Branch(this.outline, node));
+      await Promise.all(this.#children.map((child, at) => child.#update(nodes[at])));
+      const items = this.#children.map(({ element }) => element);
+      arrange(this.#list, items.length ? items : h("li", {}, notice(t`Nothing to outline`)));
+      this.outline.links.update();
     } catch (error) {
-      this.#children = null;
+      this.#children = [];
       this.#list.replaceChildren(
         h(
           "li",
           {},
-          failure(error, () => this.open()),
+          failure(error, () => this.refresh()),
         ),
       );
-      return [];
     }
   }
 
-  #item({ first_turn: first, last_turn: last, first_seq: seq, level, keywords, gist }) {
-    // One long turn may fill several leaves.
-    this.link = h(
-      "a",
-      { title: gist, ...anchor(() => turnLink(first, first === last ? { seq } : {})) },
-      h("span.range", {}, first === last ? `Turn ${first}` : `Turns ${first}–${last}`),
+  async #update(node) {
+    const hasChanged = JSON.stringify(node) !== JSON.stringify(this.node);
+    const { first_turn: first, last_turn: last, level, keywords, gist } = (this.node = node);
+    this.link.title = gist;
+    renew(
+      this.link,
+      h("span.range", {}, first === last ? t`Turn ${first}` : t`Turns ${first}–${last}`),
       h("span.keywords", { dir: "auto" }, keywords.slice(0, 4).join(" · ")),
       level === 1 && h("span.gist", { dir: "auto" }, gist),
     );
-    if (level === 1) return h("li", {}, this.link);
+    if (hasChanged) await this.refresh();
+  }
+
+  #item() {
+    const target = () => {
+      // One long turn may fill several leaves.
+      const { first_turn: first, last_turn: last, first_seq: seq } = this.node;
+      return turnLink(first, first === last ? { seq } : {});
+    };
+    this.link = h("a", anchor(target));
+    if (this.node.level === 1) return h("li", {}, this.link);
+    this.link.addEventListener("keydown", ({ key }) => {
+      if (key === "ArrowRight") this.open();
+      if (key === "ArrowLeft") this.#show(false);
+    });
     const onclick = () => (this.#list.hidden ? this.open() : this.#show(false));
-    this.#toggle = h("button.twist", {
+    const toggle = h("button.twist", {
       type: "button",
-      "aria-label": `Parts of turns ${first} to ${last}`,
+      tabindex: -1,
+      "aria-label": t`Show or hide its parts`,
       onclick,
     });
     this.#show(false);
-    return h("li", {}, this.#toggle, this.link, this.#list);
+    return h("li", {}, toggle, this.link, this.#list);
   }
 }
 
@@ -78,17 +103,19 @@ export class Outline {
   #reading = null;
 
   constructor(owner) {
-    this.#top = new Branch(owner);
-    this.element = h(
-      "nav.outline",
-      { id: "outline", "aria-label": "Outline" },
-      h("h2", {}, "Outline"),
-      this.#top.element,
-    );
+    this.owner = owner;
+    this.#top = new Branch(this);
+    const attributes = { id: "outline", tabindex: -1, "aria-label": t`Outline` };
+    this.element = h("nav.outline", attributes, h("h2", {}, t`Outline`), this.#top.element);
+    this.links = new Roving(this.element, "li > a");
   }
 
+  /** Fetch the outline, for the first time or again. */
   async load() {
-    for (const branch of await this.#top.open()) if (branch.node.level <= OPEN_UP_TO_LEVEL) branch.open();
+    await this.#top.refresh();
+    const branches = await this.#top.open();
+    if (!this.#isLoaded)
+      for (const branch of branches) if (branch.node.level <= OPEN_UP_TO_LEVEL) branch.open();
     this.#isLoaded = true;
     this.follow(this.#reading);
   }
@@ -109,10 +136,11 @@ export class Outline {
     this.#current?.link.removeAttribute("aria-current");
     this.#current = leaf;
     leaf.link.setAttribute("aria-current", "true");
-    this.reveal();
+    leaf.link.scrollIntoView({ block: "nearest" });
+    this.links.update();
   }
 
-  reveal() {
-    this.#current?.link.scrollIntoView({ block: "nearest" });
+  focus() {
+    (this.links.stop ?? this.element).focus();
   }
 }

@@ -1,12 +1,14 @@
 // Density by turn over the four tiers. Each tier gets a band of the same height, or green would be a sliver.
 
-import { count, h, number, svg } from "./dom.js";
-import { go, turnLink } from "./place.js";
+import { h, svg } from "./dom.js";
+import { atLoop, atSummary, go, turnLink } from "./place.js";
+import { count, number, t } from "./words.js";
 
 const MARGIN = { left: 34, right: 50, top: 18, bottom: 20 };
 const INSET = 10;
-const SNAP_PX = 10; // a click this near the mark of a loop or a compaction means that turn
+const SNAP_PX = 10; // a click this near the mark of a loop or a compaction means that mark
 const DOTS_UP_TO = 60;
+const TIER_NAMES = { green: t`green`, yellow: t`yellow`, orange: t`orange`, red: t`red` };
 
 function tickStep(span, room) {
   const rough = Math.max(1, span / Math.max(1, room));
@@ -31,11 +33,11 @@ export class Plot {
       {
         role: "slider",
         tabindex: 0,
-        "aria-label": "Density by turn. Arrow keys choose a turn, and Enter goes to it.",
-        onpointermove: (event) => this.#point(this.#turnAt(event)),
+        "aria-label": t`Density by turn. Arrow keys choose a turn, and Enter goes to it.`,
+        onpointermove: (event) => this.#scan && this.#point(this.#targetAt(event).turn),
         onpointerleave: () => this.#point(null),
         onblur: () => this.#point(null),
-        onclick: (event) => this.#scan && go(turnLink(this.#turnAt(event))),
+        onclick: (event) => this.#scan && this.#go(this.#targetAt(event)),
         onkeydown: (event) => this.#key(event),
       },
       this.#canvas,
@@ -78,16 +80,19 @@ export class Plot {
     return MARGIN.top + (1 - level) * (this.height - MARGIN.top - MARGIN.bottom);
   }
 
-  #turnAt({ clientX, clientY }) {
-    if (!this.#scan) return null;
+  #go(target) {
+    go(turnLink(target.turn, target));
+  }
+
+  #targetAt({ clientX, clientY }) {
     const { first_turn: first, last_turn: last } = this.#scan;
     const { left, top } = this.element.getBoundingClientRect();
     const x = clientX - left;
     const distance = (mark) => Math.abs(mark.x - x);
     const [nearest] = this.#marks.toSorted((a, b) => distance(a) - distance(b));
-    if (nearest && distance(nearest) <= SNAP_PX && clientY - top <= MARGIN.top) return nearest.turn;
+    if (nearest && distance(nearest) <= SNAP_PX && clientY - top <= MARGIN.top) return nearest.target;
     const share = (x - this.#x(first)) / (this.#x(last) - this.#x(first) || Infinity);
-    return this.#clamp(Math.round(first + share * (last - first)));
+    return { turn: this.#clamp(Math.round(first + share * (last - first))) };
   }
 
   #clamp(turn) {
@@ -106,7 +111,8 @@ export class Plot {
       Home: -Infinity,
       End: Infinity,
     };
-    if (event.key === "Enter") go(turnLink(turn));
+    const mark = this.#marks.find(({ target }) => target.turn === turn);
+    if (event.key === "Enter") this.#go(mark?.target ?? { turn });
     else if (event.key in steps) this.#point(this.#clamp(turn + steps[event.key]));
     else return;
     event.preventDefault();
@@ -122,10 +128,12 @@ export class Plot {
     const point = density.findLast((each) => each.turn <= turn);
     const looped = loops.filter((loop) => loop.turn === turn).length;
     const facts = [
-      `Turn ${turn}`,
-      point && `${point.rate.toFixed(1)} per 1,000, ${point.tier}`,
+      t`Turn ${turn}`,
+      point?.tier
+        ? t`${point.rate.toFixed(1)} per 1,000, ${TIER_NAMES[point.tier]}`
+        : t`too little text to judge`,
       looped && count(looped, "loop"),
-      compactions.includes(turn) && "compaction",
+      compactions.includes(turn) && t`compaction`,
     ]
       .filter(Boolean)
       .join(" · ");
@@ -143,23 +151,27 @@ export class Plot {
   #draw() {
     ({ clientWidth: this.width, clientHeight: this.height } = this.element);
     if (!this.#scan || !this.width) return;
-    const { density, thresholds, loops, compactions } = this.#scan;
+    const { thresholds, loops, compactions, summaries } = this.#scan;
+    const density = this.#scan.density.filter(({ tier }) => tier);
     const peak = density.reduce((most, { rate }) => Math.max(most, rate), 0);
     this.edges = [0, ...thresholds, Math.max(2 * thresholds.at(-1), 1.05 * peak)];
     const spots = density.map(({ turn, rate, tier }) => ({ x: this.#x(turn), y: this.#y(rate), tier }));
     const line = spots.map(({ x, y }, at) => `${at ? "L" : "M"}${x.toFixed(1)} ${y.toFixed(1)}`).join("");
     const dots = spots.length <= DOTS_UP_TO ? spots : [];
-    const folds = compactions.map((turn) => ({ turn, x: this.#x(turn) }));
+    const summaryOf = (turn) => summaries.find((summary) => summary.turn === turn) ?? { turn };
+    const folds = compactions.map((turn) => ({ target: atSummary(summaryOf(turn)), x: this.#x(turn) }));
     const aside = (turn) => (compactions.includes(turn) ? 12 : 0); // a loop comes before its turn's compaction
-    const looped = [...new Set(loops.map(({ turn }) => turn))];
-    const rings = looped.map((turn) => ({ turn, x: this.#x(turn) - aside(turn) }));
-    this.#marks = [...folds, ...rings];
+    const firsts = loops.filter((loop, at) => loop.turn !== loops[at - 1]?.turn);
+    const rings = firsts.map((loop) => ({ target: atLoop(loop), x: this.#x(loop.turn) - aside(loop.turn) }));
+    const middle = { x: this.width / 2, y: this.#y(thresholds[1]) + 4 };
+    this.#marks = [...rings, ...folds];
     this.#canvas.replaceChildren(
       svg(
         "g",
         {},
         this.#bands(),
         this.#ticks(),
+        !spots.length && svg("text.unjudged", middle, t`too little text to judge`),
         folds.map(({ x }) =>
           svg(
             "g.compaction",
@@ -193,7 +205,7 @@ export class Plot {
           rx: 2,
         }),
         svg("text.edge-value", { x: MARGIN.left - 7, y: bottom + 4 }, number(this.edges[at])),
-        svg("text.tier", { x: right + 7, y: (top + bottom) / 2 + 4 }, tier),
+        svg("text.tier", { x: right + 7, y: (top + bottom) / 2 + 4 }, TIER_NAMES[tier]),
       );
     });
   }

@@ -1,21 +1,30 @@
 // One prompt, reply, tool call, thought or summary of a transcript.
 
 import { call } from "./api.js";
-import { KIND_NAMES, failure, h, markWords, number } from "./dom.js";
+import { badge, failure, h } from "./dom.js";
 import { markdown } from "./markdown.js";
+import { markMatch } from "./marks.js";
+import { place } from "./place.js";
+import { KIND_NAMES, loopName, number, t } from "./words.js";
 
 const PREVIEW_CHARS = 200;
 
-export const LOOP_NAMES = {
-  exact: "Repeats itself",
-  variant: "Repeats with variations",
-  punct: "Runaway punctuation",
-  tool: "Tool calls cycle",
-};
+/** Split a call's text, which begins with its tool's name, into its arguments and its result. */
+function partsOfCall({ text, tool, result_at: at }) {
+  const points = [...text]; // the server counts code points
+  const opening = points.slice(0, at ?? points.length).join("");
+  const given = opening.slice(tool && opening.startsWith(tool) ? tool.length : 0).trim();
+  return { given, result: at == null ? "" : points.slice(at).join("") };
+}
 
-function render(kind, text) {
-  if (kind === "action") return h("pre", {}, text);
-  return kind === "intent" ? h("p", { dir: "auto" }, text) : markdown(text);
+function render(row) {
+  if (row.segment === "action") {
+    const { given, result } = partsOfCall(row);
+    const part = (name, text) =>
+      text && h("div.part", { role: "group", "aria-label": name }, h("pre", {}, text));
+    return [part(t`Arguments`, given), part(t`Result`, result)];
+  }
+  return row.segment === "intent" || place().raw ? h("p", { dir: "auto" }, row.text) : markdown(row.text);
 }
 
 function preview({ segment, tool, text }) {
@@ -27,64 +36,79 @@ function preview({ segment, tool, text }) {
     .replace(/^\w+: /, "");
 }
 
-function outcome({ outcome: state, exit_code: code }) {
-  if (state === "failed") return h("span.badge.bad", {}, code ? `exit ${code}` : "failed");
-  return state === "pending" && h("span.badge", {}, "no result");
+export function outcomeBadge({ outcome, exit_code: code }) {
+  if (outcome === "failed") return h("span.badge.bad", {}, code ? t`exit ${code}` : t`failed`);
+  return outcome === "pending" && badge(t`no result`);
 }
 
 export class Segment {
   #body = h("div.body");
-  #words = [];
-  #isFlagged = false;
+  #flag = h("span.badge.bad", { hidden: "" });
+  #match = null;
+  #spot = null;
 
   /** `owner` names the session. A long `row.text` is only the opening of the text. */
   constructor(owner, row) {
     this.owner = owner;
     this.row = row;
     const { segment: kind } = row;
-    const label = h("span.label", {}, row.tool ?? KIND_NAMES[kind]);
+    const label = h("span.label", {}, kind === "summary" ? t`Compacted` : (row.tool ?? KIND_NAMES[kind]));
     if (kind === "intent" || kind === "conclusion") {
-      this.head = h("header", {}, label);
-      this.element = h(`div.segment.${kind}`, {}, this.head, this.#body);
+      this.element = h(`div.segment.${kind}`, {}, h("header", {}, label, this.#flag), this.#body);
       this.#fill();
     } else {
-      if (kind === "summary") label.textContent = "Compacted";
-      this.head = h("summary", {}, label, h("span.preview", {}, preview(row)), outcome(row));
-      const ontoggle = () => this.#body.hasChildNodes() || this.#fill();
-      this.element = h(`details.segment.${kind}`, { ontoggle }, this.head, this.#body);
+      const head = h(
+        "summary",
+        {},
+        label,
+        h("span.preview", {}, preview(row)),
+        outcomeBadge(row),
+        this.#flag,
+      );
+      const ontoggle = () => this.element.open && this.open();
+      this.element = h(`details.segment.${kind}`, { ontoggle }, head, this.#body);
     }
   }
 
-  /** Open the segment as the target of a link, with these words marked. */
-  async spotlight(words) {
-    this.#words = words;
+  /** Open the segment as the target of a link, with its `match` marked. Give the spot to scroll to. */
+  async spotlight(match) {
+    this.#match = match;
     this.element.classList.add("target");
     this.element.open = true;
-    if (words.length && this.row.missing) await this.#fetchRest();
+    if ((match.mark || match.near) && this.row.missing) await this.#fetchRest();
     else this.#fill();
+    return this.#spot ?? this.element;
+  }
+
+  open() {
+    this.element.open = true;
+    if (!this.#body.hasChildNodes()) this.#fill();
   }
 
   dim() {
-    this.#words = [];
+    this.#match = null;
     this.element.classList.remove("target");
     if (this.#body.querySelector("mark")) this.#fill();
   }
 
-  flagLoop({ type, excerpt }) {
-    if (this.#isFlagged) return;
-    this.#isFlagged = true;
-    this.head.append(h("span.badge.bad", { title: excerpt }, `Loop: ${LOOP_NAMES[type].toLowerCase()}`));
+  redraw() {
+    if (this.#body.hasChildNodes()) this.#fill();
+  }
+
+  flagLoop(loop) {
+    const textContent = t`Loop: ${loopName(loop).toLowerCase()}`;
+    Object.assign(this.#flag, { hidden: false, title: loop.excerpt, textContent });
   }
 
   #fill() {
-    const { segment, text, missing } = this.row;
-    const content = h("div.text", {}, render(segment, text));
-    markWords(content, this.#words);
+    const { missing } = this.row;
+    const content = h("div.text", {}, render(this.row));
     this.#body.replaceChildren(content);
+    this.#spot = this.#match && markMatch(content, this.#match);
     if (!missing) return;
     const onclick = () => this.#fetchRest();
     this.#body.append(
-      h("button.rest", { type: "button", onclick }, `Show ${number(missing)} more characters`),
+      h("button.rest", { type: "button", onclick }, t`Show ${number(missing)} more characters`),
     );
   }
 
@@ -95,7 +119,7 @@ export class Segment {
       this.#fill();
     } catch (error) {
       this.#fill();
-      this.#body.append(failure(error));
+      this.#body.append(failure(error, () => this.#fetchRest()));
     }
   }
 }

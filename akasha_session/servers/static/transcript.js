@@ -1,22 +1,18 @@
 // A session's turns. A few are loaded around the one asked for, and more as the reader nears either end.
 
 import { call } from "./api.js";
-import { failure, h, moment, notice } from "./dom.js";
-import { anchor, turnLink } from "./place.js";
-import { Segment } from "./segment.js";
+import { arrange, failure, h, loading, notice } from "./dom.js";
+import { Turn } from "./turn.js";
+import { t } from "./words.js";
 
 const READING_LINE_PX = 48; // the turn that crosses this line is the one being read
-const FOLD_HELP = "The model no longer sees what the dotted line marks.";
-
-const foldLabel = (rows) =>
-  rows.some((row) => row.on_surface && row.segment !== "summary") ? "partly folded" : "folded by compaction";
+const PAST_THE_LAST_TURN = 1e14;
 
 export class Transcript {
-  #list = h("div.turns");
+  #list = h("div.turns", {}, loading());
   #edges = { earlier: h("div.edge"), later: h("div.edge") };
   #next = {}; // for each edge, the turn just beyond it
-  #turns = new Map();
-  #segments = [];
+  #turns = new Map(); // in order
   #loops = [];
   #target = null;
   #loading = new AbortController();
@@ -27,7 +23,7 @@ export class Transcript {
   constructor(owner, { onPage, onRead }) {
     this.owner = owner;
     this.onPage = onPage;
-    const attributes = { tabindex: 0, "aria-label": "Transcript", onscroll: () => onRead(this.reading()) };
+    const attributes = { tabindex: 0, "aria-label": t`Transcript`, onscroll: () => onRead(this.reading()) };
     this.element = h("section.transcript", attributes, this.#edges.earlier, this.#list, this.#edges.later);
     const extend = (entries) => {
       for (const { isIntersecting, target } of entries) {
@@ -42,30 +38,57 @@ export class Transcript {
     this.#nearEdge.disconnect();
   }
 
-  /** Go to a turn, or to its segment of this `kind` at `seq`. Without a turn, go to the start. */
-  async show({ turn, seq = null, kind, words = [] }) {
+  /** Go to a turn, or to the `match` in its segment of this `kind` at `seq`. Without a turn, go to the start. */
+  async show(where) {
+    const { turn, seq = null, kind, match = {} } = where;
     const visit = ++this.#visits;
-    if (!this.#turns.has(turn) && !(await this.#open(turn))) return;
+    if (!this.#turns.has(turn) && !(await this.#open(turn, () => this.show(where)))) return;
+    const shown = this.#turns.get(turn);
     this.#target?.dim();
     // Reasoning shares its seq with the reply that follows it, and a call stands at its result's.
-    this.#target = this.#segments.find(
-      ({ row }) =>
-        seq !== null && row.turn === turn && row.seq >= seq && row.segment === (kind ?? row.segment),
+    this.#target = shown?.segments.find(
+      ({ row }) => seq !== null && row.seq >= seq && row.segment === (kind ?? row.segment),
     );
-    await this.#target?.spotlight(words);
+    const section = shown?.element ?? this.#list.firstChild;
+    const spot = (await this.#target?.spotlight(match)) ?? section;
     if (visit !== this.#visits) return;
-    const section = this.#turns.get(turn) ?? this.#list.firstChild;
-    const spot = this.#target?.element.querySelector("mark") ?? this.#target?.element ?? section;
     const context = Math.min(this.#offset(spot) - this.#offset(section), this.element.clientHeight / 2);
     this.element.scrollTop += this.#offset(spot) - context;
   }
 
+  /** Go to the end of the last turn. */
+  async showEnd() {
+    const visit = ++this.#visits;
+    if (this.#next.later !== null && !(await this.#open(PAST_THE_LAST_TURN, () => this.showEnd()))) return;
+    if (visit !== this.#visits) return;
+    this.element.scrollTop += Math.max(this.#offset(this.#list.lastChild), this.#belowView());
+  }
+
+  /** Load the turns again. A reader who is at the end stays there. */
+  async refresh() {
+    const { signal } = this.#loading;
+    const numbers = [...this.#turns.keys()];
+    const turns = [];
+    let page = { later: numbers[0] };
+    do {
+      page = await this.#fetch({ from: page.later, limit: 100 }, signal);
+      turns.push(...page.turns);
+    } while (page.later !== null && page.later <= numbers.at(-1));
+    const follows = this.#next.later === null && this.#belowView() <= READING_LINE_PX && !this.showsTarget();
+    this.#take({ ...page, turns }, ["later"]);
+    if (follows) this.element.scrollTop += Math.max(0, this.#belowView());
+  }
+
+  redraw() {
+    this.#keepingPlace(() => {
+      for (const turn of this.#turns.values()) for (const segment of turn.segments) segment.redraw();
+    });
+  }
+
   reading() {
-    const passed = [...this.#list.querySelectorAll(".turn")].findLast(
-      (turn) => this.#offset(turn) <= READING_LINE_PX,
-    );
-    const section = passed ?? this.#list.querySelector(".turn");
-    return section && Number(section.dataset.turn);
+    const turns = [...this.#turns.values()];
+    const passed = turns.findLast(({ element }) => this.#offset(element) <= READING_LINE_PX);
+    return (passed ?? turns[0])?.number ?? null;
   }
 
   showsTarget() {
@@ -76,43 +99,48 @@ export class Transcript {
 
   flagLoops(loops = this.#loops) {
     this.#loops = loops;
-    for (const loop of loops.filter(({ turn }) => this.#turns.has(turn))) {
-      const fitting = this.#segments.filter(
-        ({ row }) => row.turn === loop.turn && row.segment === loop.segment,
-      );
-      (fitting.find(({ row }) => row.seq >= loop.seq) ?? fitting.at(-1))?.flagLoop(loop);
+    for (const loop of loops) {
+      const fitting = this.#turns.get(loop.turn)?.segments.filter(({ row }) => row.segment === loop.segment);
+      (fitting?.find(({ row }) => row.seq >= loop.seq) ?? fitting?.at(-1))?.flagLoop(loop);
     }
   }
 
-  #offset(element) {
-    return element.getBoundingClientRect().top - this.element.getBoundingClientRect().top;
+  #offset(spot) {
+    return spot.getBoundingClientRect().top - this.element.getBoundingClientRect().top;
   }
 
-  async #open(turn) {
+  /** Measure how much of the turns lies below what is in view. */
+  #belowView() {
+    return this.#offset(this.#edges.later) - this.element.clientHeight;
+  }
+
+  #keepingPlace(change) {
+    const read = this.#turns.get(this.reading())?.element;
+    const before = read && this.#offset(read);
+    change();
+    if (read) this.element.scrollTop += this.#offset(read) - before;
+  }
+
+  async #fetch(range, signal) {
+    const page = await call("transcript", { ...this.owner, ...range }, { signal });
+    this.onPage(page);
+    return page;
+  }
+
+  async #open(turn, retry) {
     this.close();
     const { signal } = (this.#loading = new AbortController());
     this.#turns.clear();
-    this.#segments = [];
+    this.#next = {};
+    this.#list.replaceChildren(loading());
+    for (const edge of Object.values(this.#edges)) edge.replaceChildren();
     try {
-      const page = await call("transcript", { ...this.owner, from: turn }, { signal });
-      this.onPage(page);
-      this.#next = { earlier: page.earlier, later: page.later };
-      for (const side in this.#edges) this.#watch(side);
-      const sections = this.#sections(page);
-      this.#list.replaceChildren(...(sections.length ? sections : [notice("This session has no turns yet")]));
+      this.#take(await this.#fetch({ from: turn }, signal), ["earlier", "later"]);
       return true;
     } catch (error) {
-      if (signal.aborted) return false;
-      for (const edge of Object.values(this.#edges)) edge.replaceChildren();
-      this.#list.replaceChildren(failure(error, () => this.show({ turn })));
+      if (!signal.aborted) this.#list.replaceChildren(failure(error, retry));
       return false;
     }
-  }
-
-  #watch(side) {
-    const edge = this.#edges[side];
-    edge.replaceChildren(this.#next[side] === null ? "" : "Loading…");
-    if (this.#next[side] !== null) this.#nearEdge.observe(edge);
   }
 
   async #extend(side) {
@@ -121,51 +149,30 @@ export class Transcript {
     this.#nearEdge.unobserve(this.#edges[side]);
     if (turn === null) return;
     try {
-      const page = await call(
-        "transcript",
-        { ...this.owner, [side === "later" ? "from" : "to"]: turn },
-        { signal },
-      );
-      const first = this.#list.firstChild;
-      const before = this.#offset(first);
-      this.#next[side] = page[side];
-      this.#list[side === "later" ? "append" : "prepend"](...this.#sections(page));
-      this.#watch(side);
-      this.element.scrollTop += this.#offset(first) - before;
+      this.#take(await this.#fetch({ [side === "later" ? "from" : "to"]: turn }, signal), [side]);
     } catch (error) {
       if (!signal.aborted) this.#edges[side].replaceChildren(failure(error, () => this.#extend(side)));
     }
   }
 
-  #sections({ turns }) {
-    const sections = turns.filter(({ turn }) => !this.#turns.has(turn)).map((turn) => this.#section(turn));
-    this.flagLoops();
-    return sections;
-  }
-
-  #section({ turn, time, ended, rows }) {
-    const segments = rows.map((row) => new Segment(this.owner, row));
-    const head = h(
-      "h2",
-      {},
-      h(
-        "a",
-        anchor(() => turnLink(turn)),
-        turn ? `Turn ${turn}` : "Before the first turn",
-      ),
-      rows.some((row) => !row.on_surface) && h("span.badge.fold", { title: FOLD_HELP }, foldLabel(rows)),
-      ended && ended !== "completed" && h("span.badge.bad", {}, ended),
-      moment(time, { full: true }),
-    );
-    const section = h("article.turn", { "data-turn": turn }, head);
-    let fold = null;
-    for (const segment of segments) {
-      if (segment.row.on_surface) fold = null;
-      else if (!fold) section.append((fold = h("div.folded", { role: "group", "aria-label": "Folded" })));
-      (fold ?? section).append(segment.element);
-      this.#segments.push(segment);
-    }
-    this.#turns.set(turn, section);
-    return section;
+  /** Show a page's turns among the others, and watch the `sides` beyond which it says what comes. */
+  #take(page, sides) {
+    this.#keepingPlace(() => {
+      for (const each of page.turns) {
+        if (!this.#turns.has(each.turn)) this.#turns.set(each.turn, new Turn(this.owner, each.turn));
+        this.#turns.get(each.turn).update(each, page.session.fork);
+      }
+      this.#turns = new Map([...this.#turns].sort(([a], [b]) => a - b));
+      const sections = [...this.#turns.values()].map(({ element }) => element);
+      arrange(this.#list, sections.length ? sections : notice(t`This session has no turns yet`));
+      this.flagLoops();
+      for (const side of sides) {
+        const edge = this.#edges[side];
+        this.#next[side] = page[side];
+        this.#nearEdge.unobserve(edge);
+        edge.replaceChildren(page[side] === null ? "" : t`Loading…`);
+        if (page[side] !== null) this.#nearEdge.observe(edge);
+      }
+    });
   }
 }
