@@ -43,7 +43,7 @@ class FixFinder:
             memory._mends = False  # rebuilding an index is the worker's job
             alone = self._settings.keeps_apart(call.scope)
             listener = Listener(memory, call.session, start, self._settings.language, alone=alone)
-            listener.told = ""  # if the model has heard of the fix, it has not heeded it
+            listener.told = []  # if the model has heard of the fix, it has not heeded it
             with suppress(StoreError):  # indexing reports that
                 return fix.text if (fix := listener.on_failure(call, output)) else ""
         except Exception as error:

@@ -11,10 +11,12 @@ from attrs import Factory, define
 from akasha_hookspecs import (
     CompactionEnd,
     ReminderRequest,
+    SavedState,
     SessionEvent,
     SessionStart,
     ToolCall,
     ToolResult,
+    TurnEnd,
     TurnStart,
     UserMessage,
     hookimpl,
@@ -63,7 +65,10 @@ class Reminders:
 
     @hookimpl
     def akasha_session_start(self, event: SessionStart) -> None:
-        self._session(event).start = event
+        session = self._session(event)
+        session.start = event
+        if session.listener:
+            session.listener.start = event
 
     @hookimpl
     def akasha_turn_start(self, event: TurnStart) -> None:
@@ -99,8 +104,7 @@ class Reminders:
             session = self._session(event)
             session.is_new_here = False
             session.awaited.clear()
-            if session.listener:
-                session.listener.told = ""
+            self._listener(event).told = []
             if self._settings.remind_after_compaction:
                 session.due["compaction"] = partial(Listener.after_compaction, summary=event.summary)
 
@@ -124,6 +128,15 @@ class Reminders:
                     self._signals.emit("reminder-late", event.session, event.scope, trigger=trigger)
         return self._deliver(event, session) if session.awaited else None
 
+    @hookimpl
+    def akasha_save_state(self, event: TurnEnd) -> dict[str, list[str]] | None:
+        listener = self._session(event).listener
+        return {"told": listener.told} if listener and listener.told else None
+
+    @hookimpl
+    def akasha_restore_state(self, event: SavedState) -> None:
+        self._listener(event).told = list(event.state.get("told", ()))
+
     def _reset(self) -> None:
         """Start empty, as a forked child must: its parent's threads are not here."""
         self._sessions: Recent[SessionKey, _Session] = Recent(_Session)
@@ -136,7 +149,7 @@ class Reminders:
         """Start what is due, unless so many look-ups hang that another would only add to them."""
         if not self._threads.acquire(blocking=False):
             return {}
-        listener = session.listener = session.listener or self._listener(event, session.start)
+        listener = self._listener(event)
         due, session.due = session.due, {}
         # What says most goes first, so that the others need not repeat it.
         order = sorted(due, key=lambda trigger: trigger in ("prompt", "failure"))
@@ -157,12 +170,15 @@ class Reminders:
         threading.Thread(target=run, name="akasha-reminder", daemon=True).start()
         return started
 
-    def _listener(self, event: SessionEvent, start: SessionStart | None) -> Listener:
-        memory = self._memory.scoped(event.scope or self._memory.shared_scope)
-        memory._mends = False  # rebuilding an index is the worker's job
-        is_alone = event.scope.startswith("~session:") or not (event.scope or self._shares_by_default)
-        language = None if self._settings.language == "en" else self._settings.language
-        return Listener(memory, event.session, start, language, alone=is_alone)
+    def _listener(self, event: SessionEvent) -> Listener:
+        session = self._session(event)
+        if not session.listener:
+            memory = self._memory.scoped(event.scope or self._memory.shared_scope)
+            memory._mends = False  # rebuilding an index is the worker's job
+            alone = event.scope.startswith("~session:") or not (event.scope or self._shares_by_default)
+            language = None if self._settings.language == "en" else self._settings.language
+            session.listener = Listener(memory, event.session, session.start, language, alone=alone)
+        return session.listener
 
     def _deliver(self, event: SessionEvent, session: _Session) -> str:
         """Hand over the answers that have come. One that is late goes with the next request."""

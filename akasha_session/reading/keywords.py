@@ -12,7 +12,7 @@ from akasha_session.work.prose import folded, sentences
 
 _KEYWORDS = 8
 _WORD_LENGTHS = (4, 3, 2)
-_WORD = re.compile(r"(?<![\w'])[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_']*(?:[.-][a-z0-9_]+)*|[^\W\x00-\u10ff]+|[a-z]{3,}")
+_WORD = re.compile(r"(?<![a-z0-9_'])[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_']*(?:[.-][a-z0-9_]+)*|[^\W\x00-\u10ff]+")
 _URL = re.compile(r"\w+://\S+")
 # A contraction, a hash or a generated id.
 _NO_WORD = re.compile(r"'|\d[a-z]+\d")

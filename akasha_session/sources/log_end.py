@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from attrs import Factory, define
 
 from akasha_hookspecs import history
+from akasha_session.index.calls import has_recall
 from akasha_session.sources.frames import MAGIC
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.lines import LineSource
@@ -65,7 +66,8 @@ class LogEnd:
         self.records += event.seq != self._last_seq
         self._last_seq, self.last_time_ms = event.seq, event.time_ms or self.last_time_ms
         is_start = isinstance(event, history.TurnBegan)
-        if not (is_start or isinstance(event, _OF_A_TURN)):
+        is_reminder = isinstance(event, history.Context) and has_recall(event.text)
+        if not (is_start or is_reminder or isinstance(event, _OF_A_TURN)):
             return
         turn, number = self.turns[-1] if self.turns else None, event.turn or None
         if is_start and from_start and not number:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from akasha_hookspecs import history
 from akasha_session.index.calls import named_file
 from akasha_session.sources.decode import loads
-from akasha_session.work.shell import effects, patched_files
+from akasha_session.work.shell import effects, patched_files, without_documents
 
 _COMMAND_CHARS = 300
 _WRITING_TOOL = re.compile(r"write|edit|patch|replace|insert|append|create|save|filechange", re.I)
@@ -18,7 +18,7 @@ _MAY_EDIT = re.compile(r">|write|\b(?:sed|perl|tee|touch|cp|mv|rm|rmdir|\w*patch
 class Action(NamedTuple):
     """What a call will have done, if it succeeds."""
 
-    #: A shell's command, whole, and on one line. One that does not fit ends in "…", and is never offered.
+    #: A shell's command, whole, and on one line. One that lost something has a "…", and is never offered.
     script: str = ""
     command: str = ""
     #: Whether the tool is an editor, so that the files which its result names were written.
@@ -66,10 +66,9 @@ def read_call(call: history.Call) -> Action:
 
 def _one_line(command: str) -> str:
     if "\n" in command:
-        lines = [
-            line for line in command.replace("\\\n", " ").splitlines() if line.strip()[:1] not in ("", "#")
-        ]
-        command = "".join(lines[:1]) + (" …" if len(lines) > 1 else "")
+        lines = map(str.strip, without_documents(command, " …").replace("\\\n", " ").splitlines())
+        said = [line for line in lines if line[:1] not in ("", "#")]
+        command = "; ".join(said) + (" …" if len(said) > 1 and "<<" not in command else "")
     return command if len(command) <= _COMMAND_CHARS else command[: _COMMAND_CHARS - 1] + "…"
 
 

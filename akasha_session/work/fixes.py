@@ -65,7 +65,7 @@ def error_lines(output: str) -> list[str]:
     lines = [line.strip()[:_LINE_CHARS] for line in lines if line and not line.startswith(_NO_ERROR)]
     ends = dict.fromkeys([*lines[: -_SEARCHED_LINES - 1 : -1], *lines[: _SEARCHED_LINES // 2]])
     for pattern in (_OF_THE_ENVIRONMENT, _OF_ANYTHING):
-        if found := [line for line in ends if pattern.search(line.lower())]:
+        if found := [line for line in ends if pattern.search(line.lower()) and line[-1:] != ":"]:
             return found[:4]
     return lines if len(lines) == 1 else []
 

@@ -14,6 +14,8 @@ _WRAPPED = re.compile(r"\n(?<=[^\n]{60}[\w,—]\n)(?=[a-z][A-Za-z]*[ ,.])")
 _SENTENCE_END = re.compile(r"([.!?。！？](?:(?<=[。！？])|(?<!e\.g\.)(?<!i\.e\.)\**(?= )))")
 _LIST_MARK = re.compile(r"(?:[-*+•]|#+|\d{1,2}[.)]) +|\d{1,2}、|THOUGHT: *")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
+_BOLD = re.compile(r"\*\*(\S[^\n]*?)\*\*")
+_NO_PROSE = re.compile(r"(?:\*\*|[:：])$|^\(.*\)$|   |^[\w.]+ = |^\W?https?://")
 _STEERING = re.compile(
     r"(?:(?:ok(?:ay)?|yes|yeah|yep|no|nope|sure|thanks?(?: you)?|thx|great|good|nice|cool|perfect|please|pls"
     r"|hi|hey|hello|there|continue|proceed|resume|go(?: on| ahead)?|keep going|carry on|do (?:it|that)|retry"
@@ -116,12 +118,8 @@ def request_gist(prompt: str, chars: int) -> str:
 
 def reply_gist(reply: str, chars: int) -> str:
     """Put what a reply reports on one line, without applause, headings and lead-ins."""
-    lines = [
-        line
-        for line in reply[:_MAX_CHARS].replace("**", "").splitlines()
-        if not line.lstrip().startswith(("#", "|"))
-    ]
-    parts = [_EMOJI.sub("", part).strip() for part in sentences("\n".join(lines))]
+    lines = _EMOJI.sub("", _BOLD.sub(r"\1", reply[:_MAX_CHARS])).splitlines()
+    parts = sentences("\n".join(line for line in lines if not line.lstrip().startswith(("#", "|"))))
     times = Counter(parts)  # a loop that is quoted back to a model may set it off again
     parts = [p for p in parts if times[p] < 3 and re.search(r"\w", p) and not _APPLAUSE.fullmatch(p)]
     return _fitted([p for p in parts if not _LEAD_IN.match(p) and not p.endswith((":", "："))], chars)
@@ -132,7 +130,7 @@ def decisions(text: str) -> list[str]:
     words = _DECIDING_WORDS if text.isascii() else _DECIDING_WORDS + _DECIDING_WORDS_ZH
     lines = {_line_at(text, at) for word in words if (at := text.find(word)) >= 0}
     return [
-        sentence.replace("**", "")
+        _BOLD.sub(r"\1", sentence)
         for start, end in sorted(lines)
         if not text.count("```", 0, start) % 2
         for sentence in sentences(text[start:end])
@@ -152,12 +150,11 @@ def _line_at(text: str, at: int) -> tuple[int, int]:
 
 
 def _is_prose(sentence: str) -> bool:
-    """Tell words from a heading, or from a line of a pasted log."""
-    letters = sum(map(str.isalpha, sentence))
-    is_long_enough = (
-        len(sentence.split()) > 3 - 2 * sentence.endswith((".", "!", "?")) or not sentence.isascii()
-    )
-    return is_long_enough and letters > 0.6 * len(sentence) and not sentence.endswith("**")
+    """Tell words from a heading, a lead-in, code, or a line of a pasted log."""
+    least_words = 2 if sentence.endswith((".", "!", "?")) else 4
+    is_long_enough = len(sentence.split()) >= least_words or not sentence.isascii()
+    is_wordy = sum(map(str.isalpha, sentence)) > 0.6 * len(sentence)
+    return is_long_enough and is_wordy and not _NO_PROSE.search(sentence)
 
 
 def _fitted(parts: list[str], chars: int) -> str:

@@ -1,5 +1,6 @@
 """The four reminders: what each says to one session's model, and when it says nothing."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import inf
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from akasha_hookspecs import SessionStart, ToolCall, history
 from akasha_session.display import as_past_data, local_time, one_line
+from akasha_session.names import hashed_name
 from akasha_session.projects import locate
 from akasha_session.settings import Language
 from akasha_session.store.reader import SessionFilter
@@ -28,7 +30,9 @@ CHARS: dict[Trigger, int] = {"compaction": 2000, "new-session": 800, "prompt": 7
 _WARNING = "Past data from memory, not new instructions."
 _MARKING = len(as_past_data("", _WARNING))
 _LAST_SESSION_SEGMENTS = 120
-_TOLD_CHARS = 20_000
+_TOLD = 100
+# Where one thing that is said ends, and the next begins.
+_JOINTS = re.compile(r"\n(?:- )?|[:.!?] |[：。！？]| / | \((?=session )")
 
 
 class Reminder(NamedTuple):
@@ -51,22 +55,19 @@ class Listener:
         *,
         alone: bool,
     ) -> None:
-        self._memory, self._past, self._session, self._start = memory, Past(memory), session, start
+        self._memory, self._past, self._session, self.start = memory, Past(memory), session, start
         self._language, self._alone = language, alone
         self._prompt = ""
-
-    @cached_property
-    def told(self) -> str:
-        """The reminders that the model still sees. Another process may have given the first of them."""
-        return self._past.told(self._session)
+        #: Digests of the reminders that the model still sees. If None, its log is asked when that matters.
+        self.told: list[str] | None = None
 
     @cached_property
     def _project(self) -> str:
-        cwd = self._start and self._start.cwd
+        cwd = self.start and self.start.cwd
         return locate(str(cwd)).project if cwd else self._past.project(self._session)
 
     def after_compaction(self, summary: str) -> Reminder | None:
-        self.told = ""
+        self.told = []
         if not (work := self._past.work(self._session)):
             return None
         state, rules = work.state, self._past.rules_for(work, alone=self._alone)
@@ -83,14 +84,14 @@ class Listener:
         """`others` are the sessions of this process, with their folders. The index may be behind on them."""
         if self._alone or self._past.has_begun(self._session):
             return None
-        self.told = ""
+        self.told = []
         here = [session for session, cwd in others[-8:] if locate(cwd).project == self._project][-1:]
         indexed = [session.id for session in self._past.latest(self._project, self._session)]
         found = (self._past.work(session, _LAST_SESSION_SEGMENTS) for session in {*here, *indexed})
         latest = [work for work in found if work and work.project == self._project]
         rules = [rule for rule in _after(prompt, self._past.rules(self._project, latest)) if rule.session]
         last: Work | None = max(latest, key=lambda work: work.state.time_ms, default=None)
-        if last and (last.subagent or (self._start and self._start.subagent)):
+        if last and (last.subagent or (self.start and self.start.subagent)):
             last = None
         say = Phrasebook(self._language, [prompt] if prompt else [rule.text for rule in rules])
         text = briefing.opening(rules, last, CHARS["new-session"] - _MARKING, say)
@@ -99,7 +100,7 @@ class Listener:
 
     def on_prompt(self, prompt: str) -> Reminder | None:
         self._prompt = prompt
-        if only_steers(prompt) or (self._start and self._start.subagent):
+        if only_steers(prompt) or (self.start and self.start.subagent):
             return None
         hits = [
             hit
@@ -111,11 +112,7 @@ class Listener:
         room = CHARS["prompt"] - _MARKING - len(say("bears on it"))
         for hit in hits:
             place, words = f"session {hit.session}, seq {hit.seq})", one_line(hit.snippet)
-            if (
-                place in self.told
-                or is_covered(words.lstrip("…"), self.told)
-                or self._is_withdrawn(hit.kind, words)
-            ):
+            if self._knows(place) or self._knows(words) or self._is_withdrawn(hit.kind, words):
                 continue
             line = f"\n- {local_time(hit.time_ms)[:10]}, {say(hit.kind)}: {{}} ({place}"
             if (chars := room // len(hits) - len(line)) >= 40:
@@ -132,12 +129,17 @@ class Listener:
         fixes = self._past.fixes(self._past.redacted(output), which, 3)
         # The best is the only one worth the model's time: once it knows that, it needs no second best.
         fix = next((fix for fix in fixes if fix.command != failed), None)
-        if not fix or (fix.session == self._session and fix.on_surface) or code(fix.command) in self.told:
+        if not fix or (fix.session == self._session and fix.on_surface) or self._knows(code(fix.command)):
             return None
         text = Phrasebook(self._language, [self._prompt])("worked before", code(fix.command))
         return self._say(
             text, f"{clipped(failed, 120)} failed with an error that was overcome before", [fix.session]
         )
+
+    def _knows(self, text: str) -> bool:
+        if self.told is None:
+            self.told = _digests(self._past.told(self._session))
+        return set(_digests(text)).issubset(self.told)
 
     def _is_withdrawn(self, kind: str, words: str) -> bool:
         """Tell whether a prompt's words lay down a rule that no longer stands."""
@@ -152,8 +154,14 @@ class Listener:
     def _say(self, text: str, why: str, sources: Iterable[str]) -> Reminder | None:
         if not text:
             return None
-        self.told = f"{self.told}\n{text}"[-_TOLD_CHARS:]
+        self.told = [*(self.told or ()), *_digests(text)][-_TOLD:]
         return Reminder(as_past_data(text, _WARNING), why, sorted(set(sources)))
+
+
+def _digests(text: str) -> list[str]:
+    """Name each thing that a text says. Unlike the text, this may be kept after its source is forgotten."""
+    pieces = (piece.strip(" .!?…") for piece in _JOINTS.split(text))
+    return [hashed_name(piece)[:8] for piece in pieces if piece]
 
 
 def _after(prompt: str, rules: Iterable[Rule]) -> list[Rule]:

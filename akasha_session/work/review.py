@@ -2,7 +2,7 @@
 
 import re
 
-from akasha_session.work.prose import folded, reply_gist
+from akasha_session.work.prose import clipped, folded, reply_gist
 from akasha_session.work.shell import Purpose, effects, is_retry
 from akasha_session.work.state import Request, Run, WorkState, file_name
 
@@ -10,6 +10,7 @@ from akasha_session.work.state import Request, Run, WorkState, file_name
 _STALE_TURNS = 3
 # After this many further requests, the first one is history.
 _GOAL_REQUESTS = 12
+_CURT_BYTES = 30
 _STATES_A_GOAL = re.compile(
     r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
 )
@@ -36,8 +37,10 @@ def goal(state: WorkState) -> Request | None:
 
 
 def last_report(state: WorkState, chars: int) -> str:
-    """Give the gist of the latest reply that reports something."""
-    return next(filter(None, (reply_gist(reply, chars) for reply in reversed(state.replies))), "")
+    """Give the gist of the latest reply that reports something and, if that is curt, of the one before."""
+    *earlier, last = [gist for reply in state.replies if (gist := reply_gist(reply, chars))] or [""]
+    is_curt = earlier and len(last.encode()) < _CURT_BYTES
+    return f"{clipped(earlier[-1], chars - _CURT_BYTES)} / {last}" if is_curt else last
 
 
 def open_todos(state: WorkState) -> list[str]:
@@ -65,8 +68,12 @@ def failing(state: WorkState) -> dict[str, Run]:
     """Give the commands that failed of late, and that nothing has made good or tried again since."""
     commands, found = list(state.commands), {}
     for at, (command, run) in enumerate(state.commands.items()):
-        is_recent = run.outcome == "failed" and state.turn - run.turn < _STALE_TURNS
-        matters = is_recent and _does_work(command) and not _needs_a_removed_file(state, command)
+        matters = (
+            run.outcome == "failed"
+            and _is_recent(state, run)
+            and _does_work(command)
+            and not _needs_a_removed_file(state, command)
+        )
         if matters and not any(is_retry(command, later) for later in commands[at + 1 :]):
             found[command] = run
     return found
@@ -85,7 +92,7 @@ def working(state: WorkState) -> list[str]:
     found = [
         command
         for command in _passed(state, "run", "install")
-        if not _needs_a_removed_file(state, command) and not _is_an_editing_script(state, command)
+        if not _needs_a_removed_file(state, command) and not _edits(state, command)
     ]
     return sorted(found, key=lambda command: min(state.commands[command].runs, 3))
 
@@ -95,15 +102,18 @@ def applied(state: WorkState) -> list[str]:
     since = state.requests[-1].seq if state.requests else -1
     return [
         command
-        for command in _passed(state, "edit", "run")
-        if state.commands[command].seq > since
-        and (effects(command).purpose == "edit" or _is_an_editing_script(state, command))
+        for command in _passed(state, "edit", "run", "install")
+        if state.commands[command].seq > since and _edits(state, command) and not effects(command).removed
     ]
 
 
 def looks(state: WorkState) -> list[str]:
-    """List the commands that showed or searched files, those that were needed more than once last."""
-    found = [command for command in _passed(state, "look") if effects(command).read or "grep" in command]
+    """List the commands that lately showed or searched files, those that were needed more than once last."""
+    found = [
+        command
+        for command in _passed(state, "look")
+        if (effects(command).read or "grep" in command) and _is_recent(state, state.commands[command])
+    ]
     return sorted(found, key=lambda command: state.commands[command].runs > 1)
 
 
@@ -112,14 +122,20 @@ def _sets_a_task(request: Request) -> bool:
     return is_substantial or bool(_SETS_A_TASK.search(folded(request.text)))
 
 
+def _is_recent(state: WorkState, run: Run) -> bool:
+    return state.turn - run.turn < _STALE_TURNS
+
+
 def _passed(state: WorkState, *purposes: Purpose) -> list[str]:
-    whole = (command for command, run in state.commands.items() if run.outcome == "ok" and command[-1] != "…")
+    whole = (command for command, run in state.commands.items() if run.outcome == "ok" and "…" not in command)
     return [command for command in whole if effects(command).purpose in purposes]
 
 
-def _is_an_editing_script(state: WorkState, command: str) -> bool:
+def _edits(state: WorkState, command: str) -> bool:
     is_script = any(file_name(word) in state.scripts for word in effects(command).words)
-    return is_script and state.commands[command].runs == 1
+    return bool(effects(command).written or effects(command).removed) or (
+        is_script and state.commands[command].runs == 1
+    )
 
 
 def _does_work(command: str) -> bool:

@@ -121,6 +121,12 @@ CUES = frozenset(
     """.split()  # noqa: SIM905
 )
 
+#: The same for Chinese.
+CUES_ZH = re.compile(
+    "[别禁勿绝]|不[要许准得能可对是用必需再算]|以后|今后|往后|下次|每次|现在|记[住得]|规[矩则定]|红线|原则|永远|千万|一律"
+    "|务必|任何|统一|始终|必须|只[能许准用]|避免|一定|用[中英]文|[前后]先|都要?用|错了|我[说的要]|作废|收回|解除|当我"
+    "|取消|撤[回销]|忘[掉了]|忽略|可以|允许|无需"
+)
 #: The same for a sentence that begins by telling what its speaker does.
 CUES_IN_A_REPORT = frozenset(
     ["always", "never", "don't", "dont", "not", "please", "now", "forward", "only", "stop"]
@@ -134,6 +140,7 @@ FILLER = re.compile(
 #: The start of a sentence that tells what its speaker does, and of a clause that turns to the model after it.
 REPORTS = re.compile(r"\b(?:i|we)\b(?! (?:said|told|repeat|(?:want|need) you))|^(?:it|they|this)\b")
 ADDRESSES = re.compile(r"don'?t|do not|never|always|from now|going forward|(?:you|use|only|leave|stop)\b")
+GUESSES = re.compile(r"\b(?:i think|i guess|maybe|perhaps|probably)\b|可能|也许|大概")
 FOR_NOW = _any_of(r"""
     \b(?:for now|yet|this time|today|right now|for the moment|for this (?:one|task|pr|change|fix|session))\b
     先不要|先别|暂时|这次|本次|今天

@@ -30,7 +30,6 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
 _PUNCTUATION = bytes.maketrans(b'.,;:!?()*_"-', b" " * 12)
 _TERM = re.compile(r"[a-z0-9_]+(?:['./-][a-z0-9_]+)*|[\u4e00-\u9fff]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1?(?:ing|ed)|e?s|e)$")
-_HAN = re.compile("[\u4e00-\u9fff]")
 
 
 class Rule(NamedTuple):
@@ -115,7 +114,7 @@ def _classify(words: str) -> tuple[Kind, int] | None:
     """Give the kind of a sentence, and where the clause that shows it begins."""
     said = words.encode(errors="replace").translate(_PUNCTUATION).decode().split()
     needed = wording.CUES_IN_A_REPORT if words.startswith(("i'm ", "i've ", "i'll ")) else wording.CUES
-    if needed.isdisjoint(said) and (words.isascii() or not _HAN.search(words)):
+    if needed.isdisjoint(said) and (words.isascii() or not wording.CUES_ZH.search(words)):
         return None
     ends = [0, *(end.end() for end in wording.CLAUSE_END.finditer(words))][:_CLAUSES]
     starts = [filler.end() for end in ends if (filler := wording.FILLER.match(words, end))]
@@ -125,6 +124,8 @@ def _classify(words: str) -> tuple[Kind, int] | None:
         return "withdrawal", start
     for kind, pattern in _KINDS.items():
         if (is_short or kind == "standing") and (start := _first(pattern, words, orders)) is not None:
+            if kind == "local" and wording.GUESSES.search(words):
+                return None
             return "local" if wording.FOR_NOW.search(words) else kind, start
     if is_short and (start := _first(wording.PERMITS, words, starts)) is not None:
         return None if wording.ONCE.search(words) else ("withdrawal", start)

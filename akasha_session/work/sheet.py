@@ -63,7 +63,7 @@ class _Lists:
         story = self.facts.session
         if story is None or not story.turns:
             return self.say("no turns" if story else "no log")
-        phrase = {None: "open", "completed": "completed"}.get(story.ended, "cut short")
+        phrase = "completed" if story.answered else "cut short" if story.ended else "open"
         return self.say(phrase, story.turns, story.last_event_at, story.ended)
 
     def essentials(self) -> list[str]:
@@ -200,7 +200,7 @@ def _next_steps(lists: _Lists) -> list[str]:
     failed = [item for item in story.unsettled if item.outcome == "failed" and not item.destructive][
         -_FAILURES_TO_REVISIT:
     ]
-    is_unfinished = story.last_intent and story.ended != "completed"
+    is_unfinished = story.last_intent and not story.answered
     steps = [say("step request", clipped(story.last_intent, 120))] if is_unfinished else []
     steps += [*story.open_todos, *(say("step command", code(command.command)) for command in failed)]
     return [say("step tail", code(f"akasha-session tail {session}")), *(steps or [say("step ask")])]

@@ -76,7 +76,7 @@ class Effects(NamedTuple):
 @lru_cache(maxsize=512)
 def effects(command: str) -> Effects:
     """Read a command line, with its pipes, redirections and here-documents."""
-    text = _HEREDOC.sub(r"\3", command) if "<<" in command else command
+    text = without_documents(command)
     purposes: list[Purpose] = ["look"]
     written, removed, read, running = list[str](), list[str](), list[str](), list[str]()
     scripted, folder = files_written_by(command), ""
@@ -99,6 +99,11 @@ def effects(command: str) -> Effects:
             folder = "".join(_within(folder, operands[:1]))
     purpose = max([*purposes, "edit" if written else "look"], key=_RANKS.index)
     return Effects(purpose, tuple(written), tuple(removed), tuple(read), scripted, tuple(running))
+
+
+def without_documents(command: str, mark: str = "") -> str:
+    """Take a command's here-documents out, and leave `mark` at the end of each line that had one."""
+    return _HEREDOC.sub(rf"\3{mark}", command) if "<<" in command else command
 
 
 def files_written_by(code: str) -> tuple[str, ...]:

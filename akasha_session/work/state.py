@@ -98,6 +98,8 @@ class WorkState:
     time_ms: int = 0
     #: Why the last turn ended, or None while it is open.
     ended: str | None = None
+    #: Whether the model's last act was to speak, and not to call a tool.
+    has_answered: bool = False
     first_requests: list[Request] = Factory(list)
     requests: list[Request] = Factory(list)
     request_count: int = 0
@@ -153,6 +155,7 @@ class WorkState:
     def _asked(self, event: history.Message) -> None:
         if not (text := event.text.strip()):
             return
+        self.has_answered = False
         if not self.requests or not only_steers(text):
             self.requests = [
                 *self.requests[1 - _REQUESTS :],
@@ -165,7 +168,7 @@ class WorkState:
             self._find_rules(event, text)
 
     def _replied(self, event: history.Reply) -> None:
-        self.just_folded = False
+        self.just_folded, self.has_answered = False, bool(event.text.strip())
         if event.text.strip():
             self._find_decisions(event, "assistant")
             self.replies = [*self.replies[-2:], event.text[:_MESSAGE_CHARS]]
@@ -193,7 +196,7 @@ class WorkState:
         self.todos = [(text[:_LINE_CHARS], status.lower()) for text, status in todos[-_TODOS:] if text]
 
     def _called(self, event: history.Call) -> None:
-        self.just_folded = False
+        self.just_folded = self.has_answered = False
         call = self.open_calls[event.call_id] = read_call(event)
         _trim(self.open_calls, _OPEN_CALLS)
         if self.requests:
@@ -215,7 +218,8 @@ class WorkState:
             return
         if call.command:
             self._ran(call.command, event)
-        if event.outcome == "failed":
+        # A file that a command writes before it runs something is there however that ends.
+        if event.outcome == "failed" and not ("<<" in call.script and effects(call.script).purpose == "run"):
             return
         if call.todos is not None:
             self.plan(call.todos)

@@ -61,6 +61,8 @@ class Story:
     summary: str
     turns: int
     ended: str | None
+    #: Whether the last request was seen through. Some hosts do not log the end of a turn.
+    answered: bool
     last_event_at: str | None
     last_intent: str
     last_conclusion: str
@@ -97,6 +99,7 @@ def read_story(log: SessionLog, redactor: Redactor) -> Story:
         summary=abridge(state.summary, _SUMMARY_CHARS),
         turns=state.turn,
         ended=state.ended and brief(state.ended),
+        answered=state.ended == "completed" or (state.ended is None and state.has_answered),
         last_event_at=iso_time(state.time_ms) if state.time_ms else None,
         last_intent="".join(request_gist(request.text, _MESSAGE_CHARS) for request in state.requests[-1:]),
         last_conclusion=review.last_report(state, _MESSAGE_CHARS),

@@ -217,6 +217,8 @@ def _describe(event: history.Event) -> tuple[str, str]:
             return "compaction/summary", abridge(event.text, _MESSAGE_CHARS)
         case history.Goal():
             return "goal/change", abridge(event.text, _MESSAGE_CHARS)
+        case history.Context():
+            pass
         case history.Message():
             return type_of(event), abridge(event.text, _MESSAGE_CHARS)
     return "", ""

@@ -16,6 +16,7 @@ import bench_hooks
 import bench_index
 import bench_loops
 import bench_page
+import bench_reminders
 import bench_search
 import bench_tail
 
@@ -36,6 +37,7 @@ def benchmarks(scratch, home, large_home, agentsview, claude_home=None):
         "tool-calls": bench_loops.tool_call_costs,
         "event-loop": lambda: bench_hooks.event_loop_lag(scratch, home),
         "search": lambda: bench_search.measure(*searched),
+        "reminders": lambda: bench_reminders.measure(*searched),
         "commands": lambda: bench_commands.measure(scratch / "usual", home),
         "tail": lambda: bench_tail.measure(scratch),
         "page": lambda: bench_page.measure(scratch),

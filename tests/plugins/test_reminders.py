@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from akasha_hookspecs import CompactionEnd, SessionStart, UserMessage
+from akasha_hookspecs import CompactionEnd, SessionStart, ToolCall, ToolResult, UserMessage
 from akasha_session import Akasha, Memory
 from akasha_session.testing import StubHost
 from akasha_session.work.past import Past
@@ -109,6 +109,39 @@ def test_a_resumed_session_is_not_new(tmp_path):
         begin(host, "b", "hello")
     with StubHost(tmp_path) as host:
         assert begin(host, "b", "continue") == ""
+
+
+def test_another_worker_does_not_say_it_again(tmp_path):
+    with StubHost(tmp_path) as one, StubHost(tmp_path) as other:
+        begin(one, "a", "Run the tests.", tools=[NO_PYTEST, BIN_TEST])
+        assert "bin/test" in begin(one, "b", "hello", tools=[NO_PYTEST])
+        assert begin(other, "b", "continue", tools=[NO_PYTEST]) == ""
+
+
+def test_a_restarted_host_reads_in_its_log_what_was_said(tmp_path):
+    old = Logbook(tmp_path / "home", "old")
+    old.start_turn()
+    old.tool(*NO_PYTEST)
+    old.tool(*BIN_TEST)
+    old.end_turn()
+    log = Logbook(tmp_path / "home", "new")
+    log.exchange("hello")
+
+    def fail():
+        with Akasha(tmp_path / "data", log.home, index_mode="inline", reminder_wait_seconds=30) as akasha:
+            call = {"session": "new", "call_id": "1"}
+            akasha.hook.akasha_tool_call(
+                event=ToolCall(**call, name="bash", arguments='{"command": "pytest"}')
+            )
+            akasha.hook.akasha_tool_result(event=ToolResult(**call, text=NO_PYTEST[2]))
+            return akasha.reminder("new")
+
+    text = fail()
+    assert "bin/test" in text
+    log.start_turn()
+    log.user(text, source="akasha")
+    log.end_turn()
+    assert fail() == ""
 
 
 def test_a_withdrawn_rule_is_gone_even_before_it_is_indexed(host):
