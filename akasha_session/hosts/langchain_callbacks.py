@@ -1,7 +1,7 @@
 """Hear from LangChain's callbacks what it tells no middleware: what really runs, and how a graph ends."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar, copy_context
 from threading import Thread
 from typing import Any, NamedTuple, Protocol, cast
@@ -171,10 +171,13 @@ class ModelWatch(BaseCallbackHandler):
         self._run = run
         self._call: UUID | None = None
         self._is_cut = False
-        #: The messages of the latest call, and of each finished one by the id of its reply.
-        self.sent: list[BaseMessage] | None = None
-        self.sent_for: dict[str | None, list[BaseMessage] | None] = {}
+        self.sent: list[BaseMessage] = []  # in the latest call
+        self._sent_by_reply: dict[str | None, list[BaseMessage]] = {}
         self.is_hidden = False  # whether the app keeps these tokens from its own readers
+
+    def sent_for(self, replies: Sequence[BaseMessage]) -> list[BaseMessage]:
+        """Give the messages that brought this reply. Middleware may have made other calls of its own."""
+        return self._sent_by_reply.get(replies[0].id if replies else None, self.sent)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **more: Any
@@ -189,7 +192,8 @@ class ModelWatch(BaseCallbackHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         if run_id == self._call:
             with self._run.guard:
-                self.sent_for[cast(ChatGeneration, response.generations[0][0]).message.id] = self.sent
+                reply = cast(ChatGeneration, response.generations[0][0]).message
+                self._sent_by_reply[reply.id] = self.sent
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, run_id: UUID, **_: Any) -> None:
         if run_id == self._call:

@@ -49,6 +49,8 @@ class Attempt:
 
 
 class GraphRecorder:
+    """A reply is recorded once the graph has gone on from it: at a tool, a request or the end."""
+
     def __init__(self, run: Run, graph: Chain) -> None:
         self.run, self._graph = run, graph
         run.keeps_unfinished = False  # middleware has yet to go over it
@@ -90,18 +92,10 @@ class GraphRecorder:
         except StreamCut:
             self.run.keeps_unfinished = bool(self.run.cancel_reason) and not watch.is_hidden
         finally:
-            with self.run.guard:
-                sent = watch.sent_for.get(attempt.replies[0].id if attempt.replies else "") or watch.sent
-                self._hear_sent(sent or ())
-        with self.run.guard:
-            reply = next(
-                (message for message in attempt.replies if isinstance(message, AIMessage)), AIMessage("")
-            )
-            attempt.is_accepted = True
-            attempt.is_accepted = self.run.accepts(
-                *words(reply), (as_text(call["args"]) for call in reply.tool_calls)
-            )
-        self.run.raise_if_cancelled()
+            if attempt.replies or watch.sent:  # or else a retry may still bring the input
+                with self.run.guard:
+                    self._hear_sent(watch.sent_for(attempt.replies))
+        attempt.is_accepted = self._accepts(attempt.replies)
         self._owes_reply = attempt.is_accepted
         self._unkept = () if self._keeps_messages else attempt.replies
 
@@ -150,6 +144,12 @@ class GraphRecorder:
             self._graph.written.clear()
             self._has_asked, self._keeps_messages = True, bool(kept)
 
+    def _accepts(self, replies: Messages) -> bool:
+        with self.run.guard:
+            reply = next((message for message in replies if isinstance(message, AIMessage)), AIMessage(""))
+            return self.run.accepts(*words(reply), (as_text(call["args"]) for call in reply.tool_calls))
+        return True
+
     def _is_ready(self, sent: Messages) -> bool:
         """Hear a request that middleware inside ours has had. False if that brings news for the model."""
         with self.run.guard:
@@ -165,9 +165,8 @@ class GraphRecorder:
             return []
         opening = input_of(since_last_reply(self._graph.opening or ())).prompts
         # Before those of this run's input may stand some that a guardrail stopped, and a checkpointer kept.
-        return (
-            opening[-count_prompts(self._graph.input) :] or input_of(since_last_reply(self._history)).prompts
-        )
+        given = opening[-count_prompts(self._graph.input) :]
+        return given or input_of(since_last_reply(self._history)).prompts
 
     def _hear_sent(self, sent: Messages) -> None:
         unsent, self._unsent = self._unsent, None
@@ -177,9 +176,8 @@ class GraphRecorder:
             fresh = [message for message in sent if key_of(message) not in old]
             # Results that a new prompt follows are those of an earlier run.
             calls = {} if unsent.prompts else last_calls(self._history)
-            unsent.as_sent(input_of(fresh if unsent.prompts else since_last_reply(sent))).record(
-                self.run, calls
-            )
+            seen = input_of(fresh if unsent.prompts else since_last_reply(sent))
+            unsent.as_sent(seen).record(self.run, calls)
 
     def _hear_replies(self, messages: Messages) -> None:
         with self._lock:

@@ -20,6 +20,7 @@ from agents import (
     RunConfig,
     RunContextWrapper,
     RunHooks,
+    RunItem,
     Runner,
     RunResult,
     RunResultStreaming,
@@ -137,8 +138,10 @@ class _Recorder(RunHooks[Any]):
         self._outcomes: dict[str, Outcome] = {}  # as the tools gave them, for those that a handoff hides
         self._unfiltered: NewInput | None = None
         self._held: list[Callable[[], None]] = []
+        self._pending_guardrails = 0  # of the input, if any of them runs beside the model
+        self._holds_answer = False  # for an output guardrail
         self._input, self._is_first = input, not isinstance(input, RunState)
-        self._checks_input = self._checks_output = self._was_handed_over = False
+        self._checks_output = self._was_handed_over = False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -167,15 +170,17 @@ class _Recorder(RunHooks[Any]):
         with run.guard:
             self._release()
             guardrails = [*agent.input_guardrails, *(config.input_guardrails or ())] if self._is_first else []
-            self._checks_input = any(guardrail.run_in_parallel for guardrail in guardrails)
+            self._pending_guardrails = (
+                len(guardrails) if any(each.run_in_parallel for each in guardrails) else 0
+            )
             self._checks_output = bool(agent.output_guardrails or config.output_guardrails)
-            run.keeps_unfinished = not (self._checks_input or self._checks_output)
+            run.keeps_unfinished = not (self._pending_guardrails or self._checks_output)
             self._held += [
                 partial(self._new_input(input_items).record, run, self._calls),
                 partial(openai_items.notice_compaction, run, input_items),
             ]
             self._is_first = False
-            if not self._checks_input:
+            if not self._pending_guardrails:
                 self._release()
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
@@ -186,7 +191,8 @@ class _Recorder(RunHooks[Any]):
             self._calls = openai_items.calls(items)
             self._held.append(partial(_record_reply, requests.run, items, response))
             is_answer = self._calls.keys() <= openai_items.results(items).keys()
-            if not (self._checks_input or (self._checks_output and is_answer)):
+            self._holds_answer = self._checks_output and is_answer
+            if not (self._pending_guardrails or self._holds_answer):
                 self._release()
                 _announce_calls(requests, context, agent, response)
 
@@ -210,13 +216,13 @@ class _Recorder(RunHooks[Any]):
         details = result or getattr(error, "run_data", None)
         paused = result if result and result.interruptions and not error else None
         with run.guard:
-            if not error:
+            verdicts = getattr(details, "input_guardrail_results", ())
+            passed = sum(not verdict.output.tripwire_triggered for verdict in verdicts)
+            if not error or passed >= self._pending_guardrails:
+                if error and self._holds_answer:
+                    self._held.pop()
                 self._release()
-            if not (error and self._checks_input):
-                items = [
-                    item for item in getattr(details, "new_items", ()) if isinstance(item, ToolCallOutputItem)
-                ]
-                kept = openai_items.results(as_item(item.to_input_item()) for item in items)
+                kept = openai_items.results(_outputs(getattr(details, "new_items", ())))
                 outcomes = {} if isinstance(error, OutputGuardrailTripwireTriggered) else self._outcomes
                 NewInput(results=outcomes | kept).record(run, self._calls)
             if paused:
@@ -230,9 +236,8 @@ class _Recorder(RunHooks[Any]):
             own_id = self.options.get("conversation_id") if session is None else session.session_id
             with setting(calling_run, self._caller):
                 conversation = self._adapter.conversation(context, own_id)
-                if not own_id and (
-                    paused_in := self._paused_in or _recall_pause(conversation.scope, self._awaited)
-                ):
+                paused_in = self._paused_in or _recall_pause(conversation.scope, self._awaited)
+                if paused_in and not own_id:
                     conversation = self._adapter.conversation(context, paused_in)
             on_server = any(map(self.options.get, _SERVER_HISTORY_OPTIONS))
             self._requests = Requests(conversation.turn(), provider_keeps_history=on_server)
@@ -279,9 +284,13 @@ class _Recorder(RunHooks[Any]):
         return new
 
     def _release(self) -> None:
-        held, self._held = self._held, []
+        held, self._held, self._holds_answer = self._held, [], False
         for record in held:
             record()
+
+
+def _outputs(items: Iterable[RunItem]) -> list[openai_items.Item]:
+    return [as_item(item.to_input_item()) for item in items if isinstance(item, ToolCallOutputItem)]
 
 
 def _record_reply(run: Run, items: Sequence[openai_items.Item], response: ModelResponse) -> None:

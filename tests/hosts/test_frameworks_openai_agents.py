@@ -264,6 +264,7 @@ def test_output_that_a_guardrail_blocks_is_not_stored(akasha, streamed):
     agent = Agent(
         "a", model=says("Fine.", "A secret."), output_guardrails=[OutputGuardrail(trips_on_secrets)]
     )
+    agent.input_guardrails = [InputGuardrail(trips_on_secrets)]
     direct = agent.clone(
         model=says(function_call("tell", {}, call_id="call-1")),
         tools=[function_tool(lambda: "A secret.", name_override="tell")],
@@ -274,6 +275,7 @@ def test_output_that_a_guardrail_blocks_is_not_stored(akasha, streamed):
         with pytest.raises(OutputGuardrailTripwireTriggered):
             run(AkashaRunner(akasha), blocked, "two", streamed)
 
+    assert akasha.heard(UserMessage, "text")[:2] == ["one", "two"]
     assert "Fine." in str(stored(akasha)) and "secret" not in str(stored(akasha))
 
 
