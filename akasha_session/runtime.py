@@ -22,6 +22,7 @@ from akasha_session.index.forgetting import Forgotten
 from akasha_session.memory import Memory
 from akasha_session.models import Totals
 from akasha_session.names import Name, name_of
+from akasha_session.plugins.conversations import Conversations
 from akasha_session.plugins.density import DensityWatch
 from akasha_session.plugins.journal import JournalWriter
 from akasha_session.plugins.loop_watch import LoopWatch
@@ -180,7 +181,9 @@ class Akasha:
             )
         journal = self.memory.journal
         self._scheduler = IndexScheduler(settings, signals, clock, self.memory, journal)
+        self._conversations = Conversations()
         return [
+            self._conversations,
             ObservationLog(settings.data_dir, signals, self._is_forgotten),
             RhythmBar(settings, signals, self._stored_totals()),
             self._scheduler,

@@ -3,24 +3,21 @@
 import asyncio
 import json
 import time
-from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import copy_context
 from hashlib import blake2b
-from itertools import count
 from pathlib import Path
 from types import EllipsisType
 from typing import Any, Self, TypeVar
 from uuid import uuid4
-from weakref import WeakKeyDictionary
 
-from attrs import Factory, define
+from attrs import define
 
 import akasha_hookspecs as events
-from akasha_session._recent import Recent, SessionKey
 from akasha_session.errors import InvalidInput, LoopCancelled, NotFound
-from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, latest, read_notes, weave
+from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, digest, latest, read_notes, weave
 from akasha_session.names import Name, name_of, tenant_scope
+from akasha_session.plugins.conversations import ConversationState
 from akasha_session.runtime import Akasha
 from akasha_session.signals import Signals
 from akasha_session.tools import Tool, call_tool, offered
@@ -33,29 +30,8 @@ TOOL_PREFIX = "akasha_"
 SEARCH_TOOL = f"{TOOL_PREFIX}search"
 UNAVAILABLE = "Memory is unavailable right now."
 _UNFINISHED = "The run ended, or paused, before this call had a result."
-_MAX_UNANSWERED = 1024
-_MAX_WAITING_REMINDERS = 8
+_MAX_UNANSWERED = 256
 _MAX_RETRIES = 5  # of one request, whatever a plugin asks
-
-
-@define
-class _State:
-    """What outlives a turn."""
-
-    start: events.SessionStart | None = None
-    turns: "count[int]" = Factory(lambda: count(1))
-    #: The journal has these too, for other processes, unless it could not be written.
-    notes: list[Note] = Factory(list)
-    has_unsaved_notes: bool = False
-    #: Reminders that no answered request has carried yet.
-    waiting: deque[str] = Factory(lambda: deque(maxlen=_MAX_WAITING_REMINDERS))
-    #: Hashes of the prompts and results since the model last replied, which a retry will bring again.
-    unanswered: set[int] = Factory(set)
-    compaction: object = None
-
-
-# Kept by `Akasha`, because an app may well make a `Conversation` for each request.
-_states: WeakKeyDictionary[Akasha, Recent[SessionKey, _State]] = WeakKeyDictionary()
 
 
 @define
@@ -116,14 +92,13 @@ class Conversation:
     def compacted(self, summary: str = "", *, kept: int = 0, id: object = None, run: str = "") -> None:
         """Record that all but the last `kept` messages were folded. A repeat of the last `id` is ignored."""
         state = self._state()
-        if id is None or id != state.compaction:
-            state.compaction = id
+        if id is None or digest(id) != state.compaction:
+            state.compaction = digest(id)
             end = events.CompactionEnd(session=self.id, scope=self.scope, run=run, summary=summary, kept=kept)
             self.akasha.hook.akasha_compaction_end(event=end)
 
-    def _state(self) -> _State:
-        states = _states.setdefault(self.akasha, Recent(_State))
-        return states.use((self.scope, self.id))
+    def _state(self) -> ConversationState:
+        return self.akasha._conversations.states.use((self.scope, self.id))
 
 
 class Run:
@@ -334,15 +309,15 @@ class Run:
             refusal = self._open_calls.pop(call_id)
             is_error |= refusal is not None and refusal in text
             self._is_unanswered_news("result", call_id)
-            digest = blake2b(ascii(media).encode(), digest_size=16).hexdigest() if media else ""
+            fingerprint = blake2b(ascii(media).encode(), digest_size=16).hexdigest() if media else ""
             result = events.ToolResult(
-                **self._ids, call_id=call_id, text=text, is_error=is_error, media=digest
+                **self._ids, call_id=call_id, text=text, is_error=is_error, media=fingerprint
             )
             self._obey(self._hook.akasha_tool_result(event=result))
 
     def lacks_result(self, call_id: str) -> bool:
         """Tell whether a result that the history ends with has yet to be recorded."""
-        return call_id in self._open_calls or hash(("result", call_id)) not in self._state.unanswered
+        return call_id in self._open_calls or digest(("result", call_id)) not in self._state.unanswered
 
     def answer(self, name: str, arguments: Arguments) -> str:
         """Run one of the memory tools within this session's scope. This may block for two seconds."""
@@ -426,9 +401,9 @@ class Run:
 
     def _is_unanswered_news(self, *content: str) -> bool:
         unanswered = self._state.unanswered
-        is_news = hash(content) not in unanswered
+        is_news = digest(content) not in unanswered
         if len(unanswered) < _MAX_UNANSWERED:
-            unanswered.add(hash(content))
+            unanswered.add(digest(content))
         return is_news
 
     def _close_request(self) -> None:

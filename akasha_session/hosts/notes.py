@@ -50,7 +50,7 @@ def weave(
 
     Unless the messages are the `whole` history, the provider has the earlier notes.
     """
-    landmarks = [_digest(form.landmark(message)) for message in messages]
+    landmarks = [digest(form.landmark(message)) for message in messages]
     told = _find(told, landmarks) if whole else told
     last = next((at for at in reversed(range(len(messages))) if landmarks[at] is not None), None)
     shown = next((note.bar for note in reversed(told) if note.bar), "")
@@ -80,10 +80,9 @@ def read_notes(lines: Sequence[str]) -> list[Note]:
     return notes
 
 
-def _digest(landmark: object) -> int | None:
-    return (
-        None if landmark is None else crc32(str(landmark).encode(errors="replace"))
-    )  # the same in every process
+def digest(key: object) -> int | None:
+    """Give a number for a key of plain text, which unlike its `hash` is the same in every process."""
+    return None if key is None else crc32(ascii(key).encode())
 
 
 def _find(notes: Sequence[Note], landmarks: list[int | None]) -> list[Note]:

@@ -60,7 +60,7 @@ def notice_compaction(run: Run, items: Sequence[Item]) -> None:
     if len(later) < len(items):
         groups = groupby(later, _from_model)  # the items of one reply are one message
         kept = sum(1 if is_reply else len(list(group)) for is_reply, group in groups)
-        run.compacted(kept=kept, id=hash(items[-len(later) - 1].get("encrypted_content")))
+        run.compacted(kept=kept, id=str(items[-len(later) - 1].get("encrypted_content")))
 
 
 def _call_id(item: Item) -> str:

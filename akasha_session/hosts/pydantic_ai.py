@@ -76,7 +76,7 @@ class _Recorder(_Outermost):
     def __init__(self, conversation: Conversation) -> None:
         self.id = _ID
         self._conversation = conversation
-        self._compaction: CompactionPart | None = None
+        self._compactions: list[CompactionPart | None] = []  # that are no news
         self._calls: dict[str, tuple[str, str]] = {}
         self._unsent: NewInput | None = None
         self._queued: list[str] = []
@@ -94,7 +94,7 @@ class _Recorder(_Outermost):
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
         self.run, self._ctx = self._conversation.turn(), ctx
         with self.run.guard:
-            self._compaction, _ = _last_compaction(ctx.messages)
+            self._compactions.append(_last_compaction(ctx.messages)[0])
             self._calls = _calls(_last_response(ctx.messages))  # which may have waited for approval
         try:
             result = await handler()
@@ -150,6 +150,7 @@ class _Recorder(_Outermost):
             unsent.prompts += [prompt for prompt in self._queued if prompt not in still_queued]
             unsent.as_sent(_new_input(_last_requests(sent))).record(self.run, self._calls)
         self._notice_compaction(self._ctx.messages)
+        self._notice_compaction(sent)  # one made for this request joins the history only with the reply
 
     def _hear_last_results(self, messages: Sequence[ModelMessage]) -> None:
         # Without a request of this run, the history may end with another run's results.
@@ -159,8 +160,8 @@ class _Recorder(_Outermost):
 
     def _notice_compaction(self, messages: Sequence[ModelMessage]) -> None:
         part, kept = _last_compaction(messages)
-        if part and part != self._compaction:
-            self._compaction = part
+        if part and part not in self._compactions:
+            self._compactions.append(part)
             self.run.compacted(part.content or "", kept=kept)
 
     def _tool(self, tool: tools.Tool) -> Tool[Any]:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from akasha_hookspecs import (
     AssistantMessage,
+    CompactionEnd,
     SessionStart,
     ToolResult,
     TurnEnd,
@@ -115,6 +116,16 @@ def test_notes_stay_in_place_when_turns_land_on_different_workers(akasha, steeri
 
     assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(sent))
     assert str(sent[-1]).count("ledger.sql") == str(sent[-1]).count("gap") == 1
+
+
+def test_another_worker_records_neither_a_retried_prompt_nor_a_known_compaction_again(akasha, tmp_path):
+    with watching(tmp_path) as other:
+        for worker in akasha, other:
+            with worker.session("chat").turn("hello") as turn:
+                turn.compacted("Earlier turns.", id="the same item")
+
+    assert akasha.heard(UserMessage, "text") == ["hello"] and akasha.heard(CompactionEnd, "kept") == [0]
+    assert other.heard(UserMessage, "text") == other.heard(CompactionEnd, "kept") == []
 
 
 @pytest.mark.parametrize("in_flight", [False, True])

@@ -12,6 +12,7 @@ import pytest
 
 from akasha_hookspecs import (
     AssistantMessage,
+    CompactionEnd,
     SessionStart,
     StreamChunk,
     StreamEnd,
@@ -133,6 +134,7 @@ def test_twenty_concurrent_sessions_do_not_mix(start, mode):
         asks = [app.ask_async(prompt.format(words[user]), f"{session}-{user}", user, mode) for user in words]
         return dict(zip(words, await asyncio.gather(*asks), strict=True))
 
+    app.ask("search parrot")  # imports what a search needs, on one thread
     asyncio.run(everyone("say my parrot is called {}", "first"))
     assert akasha.catch_up(60)
     found = asyncio.run(everyone("search parrot", "second"))
@@ -252,7 +254,7 @@ def test_a_run_that_the_app_cancels_ends_its_turn(start, mode):
 def test_tools_wait_for_the_index_off_the_event_loop(start, monkeypatch):
     app, akasha = start()
     threads = []
-    monkeypatch.setattr(akasha, "catch_up", lambda *_: threads.append(threading.current_thread()))
+    monkeypatch.setattr(akasha, "catch_up", lambda *_, **__: threads.append(threading.current_thread()))
 
     assert "index is incomplete" in app.ask("search parrot")
     assert threads and threading.current_thread() not in threads
@@ -402,3 +404,24 @@ def test_a_tool_loop_is_told_then_refused_then_stopped(start, mode):
     assert [seen["action"] for seen in akasha.observed("loop-recovery")][:2] == ["notice", "refuse"]
     assert akasha.heard(ToolResult, "is_error")[-3:] == [False, True, True]
     assert "drizzle over Oslo" in app.requests[-2][-1][1].partition("<system-reminder>")[2]
+
+
+# The real reminders
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_rule_that_a_summary_drops_is_in_the_first_request_after_it(start, framework, mode):
+    _, akasha = start(settings={"reminder_wait_seconds": 30})
+    app = APPS[framework].compacting(akasha)
+    prompts = ["The vault code is tangerine", "绝对不要改 ledger.sql", "hello", "fold", "afterwards"]
+    for prompt in prompts:
+        app.ask(prompt, mode=mode)
+
+    *kept, (_, newest) = first = app.requests[3]
+    assert "ledger.sql" not in str(kept) and "绝对不要改 ledger.sql" in newest
+    assert app.requests[4][: len(first)] == first and str(app.requests[4]).count("ledger.sql") == 1
+    assert "folded by compaction are searchable" in str(app.requests[4])
+    assert akasha.heard(UserMessage, "text") == prompts
+    assert len(akasha.heard(CompactionEnd, "kept")) == 1
+    assert akasha.memory.search("tangerine", folded=True).hits
+    assert not akasha.memory.search('"fold"', folded=True).hits

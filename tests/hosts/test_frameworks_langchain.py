@@ -11,12 +11,11 @@ from langchain.agents.middleware import (
     ModelRetryMiddleware,
     PIIDetectionError,
     PIIMiddleware,
-    SummarizationMiddleware,
     wrap_model_call,
 )
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.language_models.fake_chat_models import FakeListChatModel, GenericFakeChatModel
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
@@ -64,22 +63,6 @@ def test_history_passed_as_input_is_not_recorded_again(akasha):
     assert akasha.heard(UserMessage, "text") == ["one", "two"]
     assert "[akasha]" in str(app.requests[-1])
     assert "[akasha]" not in str(second)
-
-
-def test_a_summary_is_a_compaction_and_no_prompt(akasha):
-    summarizer = FakeListChatModel(responses=["They spoke of a vault."])
-    app = LangChainApp(
-        akasha, extras=[SummarizationMiddleware(summarizer, trigger=("messages", 5), keep=("messages", 1))]
-    )
-    prompts = ["The vault code is tangerine", "hello", "afterwards", "later"]
-    for prompt in prompts:
-        app.ask(prompt, mode="stream")
-
-    assert akasha.heard(UserMessage, "text") == prompts
-    assert akasha.heard(CompactionEnd, "kept") == [1]
-    assert "folded by compaction are searchable" in str(app.requests[-1])
-    assert akasha.memory.search("tangerine", folded=True).hits
-    assert not akasha.memory.search("afterwards", folded=True).hits
 
 
 @pytest.mark.parametrize("ours_first", [True, False])

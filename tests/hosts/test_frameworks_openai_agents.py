@@ -8,7 +8,6 @@ from agents import (
     GuardrailFunctionOutput,
     InputGuardrail,
     InputGuardrailTripwireTriggered,
-    OpenAIResponsesCompactionSession,
     OutputGuardrail,
     OutputGuardrailTripwireTriggered,
     RunConfig,
@@ -28,7 +27,6 @@ from openai.types.responses import ResponseFunctionWebSearch, ResponseReasoningI
 
 from akasha_hookspecs import (
     AssistantMessage,
-    CompactionEnd,
     StreamChunk,
     ToolCall,
     ToolResult,
@@ -183,28 +181,6 @@ def test_a_stream_that_outruns_its_reader_is_one_turn(akasha, read):
     assert akasha.heard(StreamChunk, "text") == [LOOP]
     assert akasha.heard(AssistantMessage, "text") == [LOOP]
     assert akasha.heard(TurnEnd, "reason") == ["completed"]
-
-
-def test_a_compacting_session_still_compacts_and_is_reported_once(akasha):
-    async def compact(**request):
-        return SimpleNamespace(output=[{"type": "compaction", "encrypted_content": "sealed"}], usage=None)
-
-    verdicts = iter([False, True, False, False])
-    app = OpenAIApp(akasha)
-    app.sessions[None, "chat"] = OpenAIResponsesCompactionSession(
-        "chat",
-        SQLiteSession("chat"),
-        client=SimpleNamespace(responses=SimpleNamespace(compact=compact)),
-        compaction_mode="input",
-        should_trigger_compaction=lambda _: next(verdicts),
-    )
-    for prompt in "The vault code is tangerine", "hello", "afterwards", "later":
-        app.ask(prompt)
-
-    assert akasha.heard(CompactionEnd, "kept") == [1]
-    assert "folded by compaction are searchable" in str(app.requests[-1])
-    assert akasha.memory.search("tangerine", folded=True).hits
-    assert not akasha.memory.search("afterwards", folded=True).hits
 
 
 # What filters and guardrails remove, block or edit

@@ -12,14 +12,12 @@ from pydantic_ai import (
     ToolReturn,
     UserPromptPart,
 )
-from pydantic_ai.capabilities import AbstractCapability, CompactionResult
-from pydantic_ai.messages import CompactionPart
+from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.function import DeltaThinkingPart, FunctionModel
 from pydantic_ai.models.test import TestModel
 
 from akasha_hookspecs import (
     AssistantMessage,
-    CompactionEnd,
     StreamChunk,
     ToolCall,
     ToolResult,
@@ -51,7 +49,9 @@ def test_history_alone_continues_the_session(akasha):
 
 
 def test_every_tool_answers_arbitrary_arguments(akasha):
-    Agent(TestModel(), capabilities=[AkashaCapability(akasha)]).run_sync("hello")
+    # In turn, since Python 3.11 can fail when pytest rewrites modules that several threads import.
+    with Agent.parallel_tool_call_execution_mode("sequential"):
+        Agent(TestModel(), capabilities=[AkashaCapability(akasha)]).run_sync("hello")
 
     assert akasha.heard(ToolResult, "is_error") == [False] * 5
 
@@ -102,28 +102,6 @@ def test_reasoning_is_its_own_stream(akasha):
 
     assert akasha.heard(StreamChunk, "stream") == ["reasoning", "reasoning", "text"]
     assert akasha.heard(AssistantMessage, "reasoning") == ["Hm, well."]
-
-
-class FoldOnce(AbstractCapability):
-    async def before_run(self, ctx):
-        if ctx.prompt == "fold":
-            ctx.request_compaction()
-
-    async def compact_history(self, ctx, request):
-        part = CompactionPart("They spoke of a vault.")
-        messages = [ModelRequest([part]), request.messages[-1]]
-        return CompactionResult(messages=messages, part=part, handler="fold", kept_from=1)
-
-
-def test_compaction_is_reported_once_and_folded_text_is_found(akasha):
-    app = PydanticApp(akasha, extras=[FoldOnce()])
-    for prompt in "The vault code is tangerine", "fold", "hello":
-        app.ask(prompt)
-
-    assert akasha.heard(CompactionEnd, "summary") == ["They spoke of a vault."]
-    assert "folded by compaction are searchable" in str(app.requests[-1])
-    assert akasha.memory.search("tangerine", folded=True).hits
-    assert not akasha.memory.search('"fold"', folded=True).hits
 
 
 def test_adapters_without_an_akasha_share_one():

@@ -5,17 +5,21 @@ import json
 import os
 from collections import defaultdict
 from itertools import count
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import agents
 import pydantic_ai
 from agents import testing
 from langchain.agents import create_agent
+from langchain.agents.middleware import ModelRetryMiddleware, SummarizationMiddleware
 from langchain_core import messages as lc
-from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.language_models.fake_chat_models import FakeListChatModel, GenericFakeChatModel
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from openai.types.responses import Response, ResponseCompletedEvent, ResponseTextDeltaEvent
+from pydantic_ai.capabilities import AbstractCapability, CompactionResult
+from pydantic_ai.messages import CompactionPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 
 from akasha_session.hosts.langchain import AkashaMiddleware
@@ -27,6 +31,7 @@ os.environ.update(PYDANTIC_AI_NO_VERSION_CHECK="1", PYDANTIC_AI_NO_BANNER="1", L
 agents.set_tracing_disabled(True)
 
 LOOP = "Let me check the configuration once more, to be sure. " * 60
+SUMMARY = "They spoke of a vault."
 _call_numbers = count()
 
 
@@ -94,6 +99,17 @@ class App(Script):
         return await self.run(prompt, session, user)
 
 
+class Folds(AbstractCapability):
+    async def before_run(self, ctx):
+        if ctx.prompt == "fold":
+            ctx.request_compaction()
+
+    async def compact_history(self, ctx, request):
+        part = CompactionPart(SUMMARY)
+        messages = [pydantic_ai.ModelRequest([part]), request.messages[-1]]
+        return CompactionResult(messages=messages, part=part, handler="fold", kept_from=1)
+
+
 class PydanticApp(App):
     cancelled = pydantic_ai.exceptions.RunCancelled
     exhausted = pydantic_ai.exceptions.UsageLimitExceeded
@@ -124,6 +140,11 @@ class PydanticApp(App):
 
     def history(self):
         return str(self.histories[None, "chat"])
+
+    @staticmethod
+    def compacting(akasha):
+        """Give an app whose history is folded before its fourth prompt, if that is "fold"."""
+        return PydanticApp(akasha, extras=[Folds()])
 
     def _keep(self, result, session, user):
         self.histories[user, session] = result.all_messages()
@@ -188,6 +209,21 @@ class OpenAIApp(App):
 
     def history(self):
         return str(asyncio.run(self.sessions[None, "chat"].get_items()))
+
+    @staticmethod
+    def compacting(akasha):
+        async def compact(**request):
+            return SimpleNamespace(output=[{"type": "compaction", "encrypted_content": "sealed"}], usage=None)
+
+        app = OpenAIApp(akasha)
+        app.sessions[None, "chat"] = agents.OpenAIResponsesCompactionSession(
+            "chat",
+            agents.SQLiteSession("chat"),
+            client=SimpleNamespace(responses=SimpleNamespace(compact=compact)),
+            compaction_mode="input",
+            should_trigger_compaction=lambda _: len(app.requests) == 3,
+        )
+        return app
 
     def _respond(self, call):
         self.model.enqueue(testing.ModelStep.respond(self._respond))
@@ -258,6 +294,12 @@ class LangChainApp(App):
 
     def history(self):
         return str(self.agent.get_state({"configurable": {"thread_id": "chat"}}).values)
+
+    @staticmethod
+    def compacting(akasha):
+        summarizer = FakeListChatModel(responses=[SUMMARY])
+        folds = SummarizationMiddleware(summarizer, trigger=("messages", 7), keep=("messages", 1))
+        return LangChainApp(akasha, extras=[folds, ModelRetryMiddleware()])
 
     def _call(self, method, prompt, session, user, **options):
         config = {"configurable": {"thread_id": session}, "recursion_limit": 30}

@@ -11,7 +11,8 @@ class Events(list):
 
     def __init__(self):
         for name, spec in vars(specs).items():
-            if name.startswith("akasha_") and name != "akasha_timer_tick" and "event" in spec.__annotations__:
+            is_heard = name.startswith("akasha_") and not name.endswith(("_tick", "_state"))
+            if is_heard and "event" in spec.__annotations__:
                 setattr(self, name, hookimpl(lambda event: self.append(event)))
 
 
