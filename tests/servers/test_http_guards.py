@@ -19,10 +19,10 @@ from support.serving import INTERVAL, ROUTE, mounted, serve_command, serving
 
 STATUS = f"{ROUTE}?op=status"
 ODD_NAMES = ["\ud83d", "\udc00\ud83d", "a\0b", "a+b &c=%41#", " a "]
-OPS = "status sessions session surface recall search transcript text tree scan family pulse choices activity loops"
-PARAMETERS = (
-    "session scope parent q project source segment since until turn from to node limit offset ordinal"
-)
+OPS = """status sessions session surface recall search transcript text tree scan family pulse choices activity
+    loops"""
+PARAMETERS = """session scope parent q project source file tool outcome segment since until turn from to node
+    limit offset ordinal"""
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +136,10 @@ def test_any_id_and_scope_come_back_as_they_are(server, name):
     ),
 )
 def test_no_request_ends_in_a_traceback(server, op, parameters):
-    query = urlencode({"op": op, "wait": False, "q": "water", **parameters}, errors="surrogatepass")
+    query = urlencode(
+        {"op": op, "wait": False, "q": "water", "file": "tides.py" * (op == "changes"), **parameters},
+        errors="surrogatepass",
+    )
     reply = server.request(f"{ROUTE}?{query}")
     assert reply.status in (200, 400), reply.json
 
