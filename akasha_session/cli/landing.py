@@ -48,7 +48,7 @@ def land(options: Options, no_skip: bool, verbose: bool, **arguments: Any) -> No
 
     New sessions are added and grown ones extended. No local row is ever overwritten.
     """
-    result = landing.land(dsh_home=options.home, skip=not no_skip, **arguments)
+    result = landing.land(dsh_home=options.home, data_dir=options.data_dir, skip=not no_skip, **arguments)
     for warning in result.warnings:
         warn(warning)
     if verbose and result.not_skipped_because:
@@ -65,17 +65,23 @@ def land(options: Options, no_skip: bool, verbose: bool, **arguments: Any) -> No
 @command
 @_repo_option
 @_sessions_option
-@click.option("--yes", "-y", is_flag=True, help="Send the unredacted logs without asking.")
+@click.option(
+    "--allow", multiple=True, metavar="SESSION", help="Send this session even if it holds a secret."
+)
+@click.option("--yes", "-y", is_flag=True, help="Send the logs without asking.")
 @_timeout_option
 @_dry_run_option
 @_verbose_option
 def publish(options: Options, yes: bool, verbose: bool, **arguments: Any) -> None:
-    """Commit this machine's sessions to a git repository and push them, unredacted."""
+    """Commit this machine's sessions to a git repository and push them.
+
+    A log that holds a secret is kept back, unless the repository encrypts it.
+    """
 
     def confirm(plan: publishing.Publication) -> bool:
         click.echo(
             f"{_counts(plan)} and any unpushed commits will go to {one_line(str(plan.remote))}.\n"
-            "Logs are not redacted: whoever can read that repository can read every secret in them.",
+            "Logs are not redacted: whoever can read that repository can read all that they hold.",
             err=True,
         )
         try:
@@ -111,6 +117,8 @@ def _report(
             ]
         for line in lines + [f"Left {left.session} ({left.reason}): {left.detail}" for left in result.left]:
             click.echo(one_line(line))
+        if any(left.reason == "secret" for left in result.left):
+            click.echo("To send such a log, encrypt the repository with git-crypt, or pass --allow SESSION.")
     if not result.ok:
         click.echo(printable(f"Error ({result.reason}): {result.detail}"), err=True)
     sys.exit(result.exit)

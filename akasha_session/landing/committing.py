@@ -1,12 +1,14 @@
 """Commit logs byte for byte and push them, or else leave the checkout as it was."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from akasha_session.atomic import replacing
 from akasha_session.landing import outcomes
 from akasha_session.landing.outcomes import Stopped
-from akasha_session.landing.repository import Repository
+from akasha_session.landing.repository import Repository, Upstream
 
 _ATTRIBUTES = "sessions/.gitattributes"
 # Whatever could alter a log on its way into git, except for a filter: git-crypt is one.
@@ -15,6 +17,7 @@ _RULES = (
     b"session*.jsonl* -text -ident !working-tree-encoding -merge",
     b".gitattributes !filter !diff",  # git could not read these rules if git-crypt encrypted them
 )
+_OUR_MESSAGE = re.compile(r"Publish \d+ session\(s\)")
 _PATHS_ON_INPUT = ("--pathspec-from-file=-", "--pathspec-file-nul")
 
 
@@ -74,7 +77,40 @@ def switch_conversions_off(repository: Repository, paths: Collection[str], writt
             raise Stopped(outcomes.NOT_UNLOCKED, problem)
 
 
-def commit(repository: Repository, paths: Collection[str], message: str) -> None:
+def commit(repository: Repository, paths: Collection[str], sessions: int) -> None:
     """Commit these paths, and nothing else that the user may have staged."""
     repository.git("add", "--force", *_PATHS_ON_INPUT, paths=paths)
+    message = f"Publish {sessions} session(s)"
     repository.git("commit", "--quiet", "--only", "--message", message, *_PATHS_ON_INPUT, paths=paths)
+
+
+def unpushed(repository: Repository, upstream: Upstream) -> dict[str, list[str]]:
+    """List the commits that a push would send, newest first, each with the paths that it writes."""
+    if not repository.commit_of():
+        return {}
+    commits = repository.git("rev-list", "--topo-order", "HEAD", "--not", f"--remotes={upstream.remote}")
+    # Of a merge, -c lists only what is in none of its parents.
+    options = ("-r", "-c", "-z", "--root", "--no-renames", "--no-commit-id", "--name-only", "--diff-filter=d")
+    return {
+        commit: list(filter(None, repository.git("diff-tree", *options, commit).split("\0")))
+        for commit in commits.split()
+    }
+
+
+def take_back(repository: Repository, commits: dict[str, list[str]]) -> bool:
+    """Undo the `unpushed` commits but leave their files, if they are all ours. Tell whether they were."""
+    for commit, paths in commits.items():
+        parents, _, message = repository.git("log", "-1", "--format=%P%n%s", commit).partition("\n")
+        is_ours = _OUR_MESSAGE.fullmatch(message) and all(path.startswith("sessions/") for path in paths)
+        if not is_ours or " " in parents:
+            return False
+    base = repository.commit_of(f"{list(commits)[-1]}^")
+    repository.git("update-ref", *(("HEAD", base) if base else ("-d", "HEAD")))
+    repository.git("reset", "--quiet", "--", "sessions")
+    return True
+
+
+def is_stored_as_it_is(repository: Repository, commit: str, path: str, file: Path) -> bool:
+    """Tell whether a commit holds a file's very bytes, so that no filter has encrypted them."""
+    unfiltered = repository.git("hash-object", "--no-filters", "--", str(file))
+    return repository.git("rev-parse", f"{commit}:{path}") == unfiltered

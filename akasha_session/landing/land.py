@@ -4,19 +4,24 @@ import time
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated, Literal
 
+import msgspec
 from attrs import define
 
+from akasha_session.atomic import replacing
 from akasha_session.clock import Clock
 from akasha_session.errors import InvalidInput
 from akasha_session.landing import outcomes
 from akasha_session.landing.merging import COMPRESSIONS, Merge, merge
 from akasha_session.landing.outcomes import Stopped, fail_on_io_errors
 from akasha_session.landing.repository import TIMEOUT_MS, Repository
+from akasha_session.landing.screen import Screen
 from akasha_session.landing.script import run_script
-from akasha_session.landing.state import State, load_state, why_not_skip
 from akasha_session.landing.tree import Tree
+from akasha_session.memory import Memory
 from akasha_session.paths import checked_path, dsh_home_path, env_path
+from akasha_session.sources.decode import loads
 from akasha_session.sources.dsh.layout import DshHome
 
 MAX_AGE_MS = 6 * 3600 * 1000
@@ -43,6 +48,7 @@ def land(
     repo: Path | str | None = None,
     *,
     dsh_home: Path | str | None = None,
+    data_dir: Path | str | None = None,
     sessions_dir: Path | str | None = None,
     archive_dir: Path | str | None = None,
     script: Path | str | None = None,
@@ -69,8 +75,10 @@ def land(
         archive=checked_path("archive_dir", archive_dir) or root.archive,
     )
     state_path = checked_path("state_file", state_file) or env_path("DSH_SESSIONS_LAND_STATE")
+    memory = Memory(data_dir, dsh_home)
     run = _Run(
         root=root,
+        screen=Screen(memory),
         script=checked_path("script", script) or env_path("DSH_SESSIONS_LAND_PS"),
         state_path=state_path or dsh_home_path(dsh_home) / "sessions-land.json",
         compression=compression,
@@ -80,7 +88,8 @@ def land(
     )
     result = run.result
     try:
-        run.start(Repository(repo, root.sessions, timeout_ms), dry_run=dry_run)
+        with memory:
+            run.start(Repository(repo, root.sessions, timeout_ms), dry_run=dry_run)
     except (Stopped, OSError) as error:
         stop = Stopped.of(error)
         result.ok, result.reason, result.detail, result.exit = False, stop.reason, str(stop), stop.exit
@@ -88,9 +97,47 @@ def land(
     return result
 
 
+class State(msgspec.Struct, rename="camel", frozen=True, omit_defaults=True):
+    schema_version: Literal[1]
+    ok: bool
+    repo_head: str | None
+    local_count: int
+    at: Annotated[datetime, msgspec.Meta(tz=True)]
+    sessions_dir: str | None = None  # only if it is not the home's own
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as out:
+            out.write(msgspec.json.encode(self) + b"\n")
+
+
+def _load_state(path: Path) -> State | None:
+    """Read the state; None if there is none that we can trust."""
+    try:
+        return msgspec.convert(loads(path.read_bytes()), State)
+    except (OSError, ValueError, msgspec.ValidationError):
+        return None
+
+
+def _why_not_skip(last: State | None, now: State, *, max_age_ms: float) -> str | None:
+    """Give the reason to land again, as far as this machine can tell without asking the remote."""
+    if last is None:
+        return "no-state"
+    age_ms = (now.at - last.at).total_seconds() * 1000
+    reasons = {
+        "last-run-incomplete": not last.ok,
+        "clock-went-back": age_ms < 0,
+        "state-too-old": age_ms >= max_age_ms,
+        "head-moved": now.repo_head is None or now.repo_head != last.repo_head,
+        "other-sessions-dir": now.sessions_dir != last.sessions_dir,
+        "local-count-shrank": now.local_count < last.local_count,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), None)
+
+
 @define(kw_only=True)
 class _Run:
     root: DshHome
+    screen: Screen
     script: Path | None
     state_path: Path
     compression: str | None
@@ -107,7 +154,7 @@ class _Run:
             if dry_run:
                 result.reason, incoming = "dry-run", repository.tree()
                 if not self.script:
-                    merge(incoming, self.root, result, compression=self.compression, dry_run=True)
+                    self._merge_tree(incoming, dry_run=True)
                 return
             stack.push(lambda failure, *_: self._record(repository, failed=failure is not None))
             repository.tree()
@@ -150,13 +197,16 @@ class _Run:
 
     def _merge(self, repository: Repository, newest: str | None) -> None:
         repository.fast_forward(newest)
-        merge(repository.tree(), self.root, self.result, compression=self.compression, dry_run=False)
+        self._merge_tree(repository.tree(), dry_run=False)
         fail_on_io_errors(self.result.left)
+
+    def _merge_tree(self, incoming: Tree, *, dry_run: bool) -> None:
+        merge(incoming, self.root, self.screen, self.result, compression=self.compression, dry_run=dry_run)
 
     def _why_not_skip(self) -> str | None:
         if self.max_age_ms is None:
             return "no-skip"
-        return why_not_skip(load_state(self.state_path), self._state(ok=True), max_age_ms=self.max_age_ms)
+        return _why_not_skip(_load_state(self.state_path), self._state(ok=True), max_age_ms=self.max_age_ms)
 
     def _record(self, repository: Repository, *, failed: bool) -> None:
         result = self.result

@@ -8,6 +8,7 @@ from akasha_session.errors import InvalidInput
 from akasha_session.landing.copying import Copy, name_of, plan_addition, plan_extension
 from akasha_session.landing.host_lock import FIRST_LOCKED_GENERATION, host_lock
 from akasha_session.landing.outcomes import Leave, Left
+from akasha_session.landing.screen import Screen
 from akasha_session.landing.tree import Folder, Tree
 from akasha_session.paths import make_private_dir
 from akasha_session.sources.dsh.layout import DshHome, logs_under
@@ -28,7 +29,9 @@ class Merge:
     warnings: list[str] = Factory(list)
 
 
-def merge(incoming: Tree, root: DshHome, result: Merge, *, compression: str | None, dry_run: bool) -> None:
+def merge(
+    incoming: Tree, root: DshHome, screen: Screen, result: Merge, *, compression: str | None, dry_run: bool
+) -> None:
     """Add what is new and extend what has grown, recording each session's fate in `result`."""
     local = Tree(root.sessions)
     compressed = _is_compressed(local, incoming, compression)
@@ -40,6 +43,7 @@ def merge(incoming: Tree, root: DshHome, result: Merge, *, compression: str | No
             result.skipped_archived_count += 1
             continue
         try:
+            screen.refuse_forgotten(folder)
             if copy := _plan(folder, twin, local, compressed):
                 if not dry_run:
                     _write(copy, local)

@@ -1,12 +1,14 @@
 """Send this machine's sessions to the repository that the others land from."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Collection
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from attrs import Factory, define
 
 from akasha_session.landing import committing, outcomes
 from akasha_session.landing.copying import (
+    Content,
     Copy,
     name_of,
     plan_addition,
@@ -15,11 +17,12 @@ from akasha_session.landing.copying import (
 )
 from akasha_session.landing.outcomes import Leave, Left, Stopped, fail_on_io_errors
 from akasha_session.landing.repository import TIMEOUT_MS, Repository, Upstream
+from akasha_session.landing.screen import Screen
 from akasha_session.landing.tree import Folder, Tree
-from akasha_session.paths import checked_path, data_dir_path
+from akasha_session.memory import Memory
+from akasha_session.paths import checked_path
 from akasha_session.redaction import redact
-from akasha_session.sources.dsh.layout import DshHome
-from akasha_session.store.tombstones import FileTombstones
+from akasha_session.sources.dsh.layout import DshHome, parse_log_name
 
 
 @define(kw_only=True)
@@ -37,6 +40,14 @@ class Publication:
     pushed: bool = False
 
 
+@define
+class _Plan:
+    #: The paths to commit, each with the copy that makes it; None if an interrupted run made it.
+    copies: dict[str, Copy | None] = Factory(dict)
+    #: Those of the paths that may go only encrypted.
+    with_secrets: list[str] = Factory(list)
+
+
 def publish(
     repo: Path | str | None = None,
     *,
@@ -44,25 +55,29 @@ def publish(
     dsh_home: Path | str | None = None,
     data_dir: Path | str | None = None,
     sessions_dir: Path | str | None = None,
+    allow: Collection[str] = (),
     timeout_ms: float = TIMEOUT_MS,
     dry_run: bool = False,
 ) -> Publication:
     """Copy logs into a checkout, commit them and push. Only a wrong argument raises.
 
-    Logs go unredacted, so nothing is copied until `confirm` has seen the plan and returned true.
+    A log that holds a secret is left, unless the repository encrypts it or `allow` has its session's id.
+    The others go unredacted, so nothing is copied until `confirm` has seen the plan and returned true.
     """
-    root, tombstones = DshHome.locate(dsh_home), FileTombstones(data_dir_path(data_dir))
+    root, memory = DshHome.locate(dsh_home), Memory(data_dir, dsh_home)
+    screen = Screen(memory, {allow} if isinstance(allow, str) else set(allow))
     sessions = checked_path("sessions_dir", sessions_dir, must_exist=True) or root.sessions
     result = Publication()
     try:
         repository = Repository(repo, sessions, timeout_ms)
-        with repository.claimed():
+        with memory, repository.claimed():
             upstream = _destination(repository, result)
             newest = None if dry_run else _pull(repository, upstream)
-            plan = _plan(Tree(sessions), repository, result, lambda id: tombstones.has_log(root.key, id))
+            _screen_unpushed(repository, upstream, screen, dry_run=dry_run)
+            plan = _plan(Tree(sessions), repository, screen, result)
             if dry_run:
                 result.reason = "dry-run"
-            elif plan or repository.commit_of() != newest:
+            elif plan.copies or repository.commit_of() != newest:
                 if not confirm(result):
                     raise Stopped("not-confirmed", f"nothing was sent to {result.remote}")
                 _send(repository, upstream, plan)
@@ -95,30 +110,66 @@ def _pull(repository: Repository, upstream: Upstream) -> str | None:
     return newest
 
 
-def _plan(
-    local: Tree, repository: Repository, result: Publication, is_forgotten: Callable[[str], bool]
-) -> dict[str, Copy | None]:
-    """Give the paths to commit, each with the copy that makes it; None if an interrupted run made it."""
+def _screen_unpushed(repository: Repository, upstream: Upstream, screen: Screen, *, dry_run: bool) -> None:
+    """Keep earlier commits from taking along a log that may not go. A push sends a file's history too."""
+    commits = committing.unpushed(repository, upstream)
+    for commit, path in ((commit, path) for commit, paths in commits.items() for path in paths):
+        try:
+            _screen_committed(repository, screen, commit, PurePosixPath(path))
+        except Leave as error:
+            if not dry_run and committing.take_back(repository, commits):
+                return
+            problem = f"commit {commit[:12]} in {repository.path} is not pushed yet, and has {path}: {error}"
+            advice = "Publishing undoes such commits if all are its own; else take that one out with git"
+            raise Stopped("unpushed-commit", f"{problem}. {advice}") from error
+
+
+def _screen_committed(repository: Repository, screen: Screen, commit: str, path: PurePosixPath) -> None:
+    if path.parts[0] != "sessions" or not parse_log_name(path.name):
+        return
+    with TemporaryDirectory() as scratch:
+        log = Path(scratch, path.parent.name, path.name)
+        log.parent.mkdir()
+        log.write_bytes(repository.output("cat-file", "--filters", f"{commit}:{path}"))
+        folder = Folder.read(log.parent)
+        screen.refuse_forgotten(folder)
+        is_plain = committing.is_stored_as_it_is(repository, commit, str(path), log)
+        if folder.session in screen.allowed or (not is_plain and repository.encrypts(str(path))):
+            return
+        content = Content.read(log)
+        if content.torn_end():
+            raise Leave("damaged", "its end is torn, and cannot be checked for secrets")
+        if why := screen.why_secret(content):
+            raise Leave("secret", why)
+
+
+def _plan(local: Tree, repository: Repository, screen: Screen, result: Publication) -> _Plan:
     theirs, uncommitted = repository.tree(), committing.uncommitted(repository)
-    plan: dict[str, Copy | None] = {}
-    kept_back = _kept_back(local, repository)
+    plan, kept_back = _Plan(), _kept_back(local, repository)
     result.left += local.links
     for folder in local:
         twin = theirs.twin_of(folder)
         try:
-            if is_forgotten(folder.session):
-                raise Leave("forgotten", "you had this session forgotten")
+            screen.refuse_forgotten(folder)
             if folder.path in kept_back:
                 raise Leave("ignored", "the checkout's ignore rules name its folder")
             step = _step(folder, twin, theirs)
+            copy = step if isinstance(step, Copy) else None
+            path = (step.path if isinstance(step, Copy) else step).relative_to(repository.path).as_posix()
+            if not copy and path not in uncommitted:
+                continue
+            content = copy.content if copy else Content.read(repository.path / path)
+            if folder.session not in screen.allowed and (why := screen.why_secret(content)):
+                if not repository.encrypts(path):
+                    raise Leave("secret", why)
+                plan.with_secrets.append(path)
         except (Leave, OSError) as error:
             result.left.append(Left.because(folder.session, error))
             continue
-        copy = step if isinstance(step, Copy) else None
-        path = (step.path if isinstance(step, Copy) else step).relative_to(repository.path).as_posix()
-        if copy or path in uncommitted:
-            plan[path] = copy
-            (result.extended if twin and copy else result.added).append(folder.session)
+        (result.extended if twin and copy else result.added).append(folder.session)
+        if twin and not copy and content.torn_end():  # which was not screened, so write the log without it
+            copy = Copy(content, twin, name_of(content.path))
+        plan.copies[path] = copy
     return plan
 
 
@@ -144,20 +195,23 @@ def _step(folder: Folder, twin: Folder | None, theirs: Tree) -> Copy | Path:
     return step if isinstance(step, Copy) else twin.log()
 
 
-def _send(repository: Repository, upstream: Upstream, plan: dict[str, Copy | None]) -> None:
-    if all(path.endswith(".zstd") for path in plan):
+def _send(repository: Repository, upstream: Upstream, plan: _Plan) -> None:
+    if all(path.endswith(".zstd") for path in plan.copies):
         # Git would spend most of its time trying to shrink what is compressed already.
         repository.settings += ["core.compression=0", "pack.window=0"]
     with committing.transaction(repository) as written:
-        if plan:
-            committing.switch_conversions_off(repository, plan, written)
-            for path, copy in plan.items():
+        if plan.copies:
+            committing.switch_conversions_off(repository, plan.copies, written)
+            for path, copy in plan.copies.items():
                 try:
                     if copy:
                         copy.write()
                 except Leave as error:
                     raise Stopped(error.reason, f"{error}: publish again") from error
                 written.append(path)
-            committing.commit(repository, written, f"Publish {len(plan)} session(s)")
+            committing.commit(repository, written, len(plan.copies))
+        for path in plan.with_secrets:
+            if committing.is_stored_as_it_is(repository, "HEAD", path, repository.path / path):
+                raise Stopped("not-encrypted", f"{path} holds a secret, and git's filter did not encrypt it")
         target = f"HEAD:refs/heads/{upstream.branch}"
         repository.git("push", "--quiet", "--set-upstream", upstream.remote, target, failure="push-failed")

@@ -2,6 +2,7 @@
 
 import os
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ from akasha_session.redaction import redact
 
 TIMEOUT_MS = 120_000
 _TIDYING_SECONDS = 30
+_SAMPLE = b"A sample, to see what a filter does.\n" * 256
 _ENCRYPTED = b"\0GITCRYPT\0"
 
 
@@ -54,6 +56,13 @@ class Repository:
             raise self._failure(failure, arguments[0], err or out)
         return os.fsdecode(out).removesuffix("\n")
 
+    def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        """Run git, and return what it printed byte for byte."""
+        code, out, err = self._run(arguments, stdin=stdin)
+        if code:
+            raise self._failure("git-failed", arguments[0], err)
+        return out
+
     def ask(self, *arguments: str) -> str | None:
         """Run a git command whose failure is an answer: None."""
         code, out, _ = self._run(arguments)
@@ -67,12 +76,21 @@ class Repository:
             raise self._failure("git-failed", "check-ignore", err)
         return set(os.fsdecode(out).split("\0"))
 
+    def encrypts(self, path: str) -> bool:
+        """Tell whether git stores a path encrypted, by having it store a sample under that name."""
+        if self.git("check-attr", "-z", "filter", "--", path).split("\0")[2] in ("unset", "unspecified"):
+            return False
+        blob = self.output("hash-object", "-w", "--stdin", f"--path={path}", stdin=_SAMPLE).decode().strip()
+        stored = self.output("cat-file", "blob", blob)
+        # Only a cipher makes so dull a text hard to compress: no encoding does, nor Git LFS with its pointer.
+        return len(zlib.compress(stored)) > 0.9 * len(_SAMPLE) and _SAMPLE[:64] not in stored
+
     def _failure(self, reason: str, command: str, output: bytes) -> Stopped:
         said = redact(output.decode(errors="replace")).strip()
         return Stopped(reason, f"git {command} failed in {self.path}: {said}")
 
-    def _run(self, arguments: tuple[str, ...], paths: Iterable[str] = ()) -> Finished:
-        stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    def _run(self, arguments: tuple[str, ...], paths: Iterable[str] = (), stdin: bytes = b"") -> Finished:
+        stdin += b"".join(os.fsencode(path) + b"\0" for path in paths)
         options = ["--literal-pathspecs", *(part for setting in self.settings for part in ("-c", setting))]
         deadline = time.monotonic() + self.seconds_left
         try:
