@@ -16,6 +16,7 @@ import bench_hooks
 import bench_index
 import bench_loops
 import bench_page
+import bench_redaction
 import bench_reminders
 import bench_search
 import bench_tail
@@ -33,6 +34,7 @@ def benchmarks(scratch, home, large_home, agentsview, claude_home=None):
         ),
         "coding-agents": lambda: bench_coding_agents.overheads(scratch, claude_home),
         "one-new-turn": lambda: bench_index.one_new_turn(scratch, home),
+        "redaction": lambda: bench_redaction.measure(home),
         "hooks": lambda: bench_hooks.hook_costs(scratch, home),
         "tool-calls": bench_loops.tool_call_costs,
         "event-loop": lambda: bench_hooks.event_loop_lag(scratch, home),
