@@ -13,6 +13,7 @@ from akasha_hookspecs import (
     CompactionEnd,
     Refuse,
     ReminderRequest,
+    SavedState,
     SessionEvent,
     SessionStart,
     StreamChunk,
@@ -99,6 +100,11 @@ class LoopWatch:
         turn = self._turn(event)
         turn.whole.add_prompt()
         turn.policy, turn.verdict = self._policy(event, turn.whole), None
+
+    @hookimpl
+    def akasha_restore_state(self, event: SavedState) -> None:
+        # Another process has had a turn since ours, which a person may have started.
+        self._ended.pop((event.scope, event.session), None)
 
     @hookimpl
     def akasha_stream_start(self, event: StreamStart) -> None:

@@ -58,6 +58,8 @@ _KEEP_WORDS = bytes(
     byte if 0x7F < byte < 0xE3 or byte > 0xE9 or chr(byte) in _ALPHANUMERIC else 32 for byte in range(256)
 )
 
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=repr)
+
 _STATUS_CHARS = 300
 # A shorter answer to a search is likelier to say that there is none.
 _FINDING_CHARS = 40
@@ -155,7 +157,7 @@ def _essential(arguments: object) -> str:
         if isinstance(parsed, Mapping):
             kept = {str(key): _tidy(value) for key, value in parsed.items() if not _DIAL.fullmatch(str(key))}
             parsed = {key: value for key, value in kept.items() if not _NOTE.fullmatch(key)} or kept
-        return json.dumps(parsed, sort_keys=True, separators=(",", ":"), ensure_ascii=False, default=repr)
+        return _CANONICAL.encode(parsed)
     except (ValueError, TypeError, RecursionError):
         # Models do write broken JSON, and can be stuck on that very call.
         return str(arguments)

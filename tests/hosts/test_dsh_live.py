@@ -239,7 +239,7 @@ def test_a_rule_that_the_summary_drops_is_in_the_very_first_request_after_it(rec
     assert rule not in json.dumps(recovering.request.body["messages"][len(sent) :], ensure_ascii=False)
     with Memory(recovering.data_dir, recovering.home) as memory:
         memory.index()
-        assert [hit.kind for hit in memory.search("ledger.sql", session="folded").hits] == ["intent"]
+        assert [hit.kind for hit in memory.search("ledger", session="folded").hits] == ["intent"]
 
     recovering.turn("successor", prompt="Add refunds.")
     assert rule in recovering.request.text
@@ -259,6 +259,7 @@ def test_the_turn_stops_when_both_retries_loop(recovering):
     result = recovering.turn("hopeless", *[Step(LOOP * 10, pause=0.004)] * 3)
     assert result.finish_reason == "aborted" and "after two tries" in json.dumps(result.events)
     assert recovering.turn("hopeless", "Fine.").final_response == "Fine."
+    assert "configuration file" not in recovering.request.text
 
 
 def test_a_repeated_call_is_explained_then_refused_and_the_turn_goes_on(recovering):

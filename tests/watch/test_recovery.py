@@ -166,3 +166,10 @@ def test_the_notice_names_a_fix_that_this_scope_knows(host, first, second, is_sh
     host.tick(60)
     host.turn("Go on.", "No luck.", session="stuck", scope=second, tools=[failing] * 5)
     assert ("bin/test" in notices(host)[0].partition("no progress")[2]) == is_shared
+
+
+def test_a_prompt_that_another_process_heard_starts_the_count_afresh(tmp_path):
+    with StubHost(tmp_path, on_loop="cancel") as one, StubHost(tmp_path, on_loop="cancel") as other:
+        for _ in range(8):
+            other.turn("Again.", PLAN)
+            assert one.turn("", PLAN) == PLAN

@@ -23,7 +23,7 @@ export class Relay {
     ctx.on("session/event", (session, event) => this.#onEvent(session, event));
     ctx.on("agent/assistant-stream", ({ agent, frame }) => {
       const turn = frame.type === "start" && this.turns.get(agent.session);
-      if (turn) Object.assign(turn, { attemptId: frame.attemptId, retry: undefined });
+      if (turn) Object.assign(turn, { attemptId: frame.attemptId, isRetry: !!turn.cut, cut: undefined });
       this.#send("agent/assistant-stream", agent.session, { frame });
     });
     ctx.on("agent/turn-stopping", ({ agent, turn }) =>

@@ -17,8 +17,9 @@ export function steer(ctx, sidecar, relay) {
   };
   const listeners = {
     cancel: during(({ reason, note, attemptId }, turn, agent) => {
-      if (!note) agent.cancel({ kind: "hook", reason }, { keepInbox: true });
-      else if (attemptId === turn.attemptId) turn.retry = { reason, note };
+      // A retry that loops as well is dropped like the first try, and only then is the turn stopped.
+      if (attemptId === turn.attemptId && (note || turn.isRetry)) turn.cut = { reason, note };
+      else if (!note) stop(agent, reason);
     }),
     refuse: during(({ callId, reason }, turn) => turn.refusals.set(callId, reason)),
   };
@@ -29,11 +30,12 @@ export function steer(ctx, sidecar, relay) {
   async function* cuttable(stream, turn) {
     for await (const chunk of stream) {
       if (chunk.type === "finish") await sidecar.catchUp();
-      if (turn.retry) break;
+      if (turn.cut) break;
       yield chunk;
+      if (chunk.type === "finish") turn.attemptId = null; // too late to cut
     }
-    if (!turn.retry) return;
-    const failure = { code: LOOP_CODE, message: turn.retry.reason };
+    if (!turn.cut) return;
+    const failure = { code: LOOP_CODE, message: turn.cut.reason };
     yield { type: "finish", reason: { kind: "error", failure } };
   }
   ctx.on("llm/stream", ({ sessionId, purpose }, next) => {
@@ -67,7 +69,8 @@ export function steer(ctx, sidecar, relay) {
   ctx.on(
     "agent/request-error",
     async ({ agent, failure }, next) => {
-      const note = failure.code === LOOP_CODE && turns.get(agent.session)?.retry?.note;
+      const { reason, note } = (failure.code === LOOP_CODE && turns.get(agent.session)?.cut) || {};
+      if (reason && !note) return stop(agent, reason);
       const action = note ? { kind: "retry" } : await next();
       if (action?.kind !== "retry") return action;
       // A retry has no step of its own, and may follow a compaction.
@@ -107,6 +110,10 @@ class Reminders {
     await compaction;
     return this.#sidecar.ask({ ask: "reminder", sessionId: session.id }).catch(() => "");
   }
+}
+
+function stop(agent, reason) {
+  agent.cancel({ kind: "hook", reason }, { keepInbox: true });
 }
 
 /** Its source keeps the message out of the index, which takes only what a person said. */
