@@ -1,6 +1,7 @@
 """`logs/hooks.jsonl`: append observations, read them back, and blank those that are to be forgotten."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -34,8 +35,9 @@ def append_observation(paths: tuple[Path, Path], line: str) -> None:
 
 def read_observations(data_dir: Path, *kinds: str) -> Iterator[Observation]:
     """Yield the logged observations of these kinds, or of all, oldest first. A torn line is passed over."""
+    may_fit = re.compile("|".join(map(re.escape, kinds)).encode()).search  # parsing is the slow part
     for path in filter(Path.exists, log_paths(data_dir)):
-        for observation in filter(None, map(_parse, path.read_bytes().split(b"\n"))):
+        for observation in filter(None, map(_parse, filter(may_fit, path.read_bytes().split(b"\n")))):
             if not kinds or observation.get("kind") in kinds:
                 yield observation
 

@@ -194,6 +194,7 @@ class Reminders:
                     event.scope,
                     turn=session.turn,
                     trigger=trigger,
+                    shared_scope=self._memory.shared_scope,  # whose it is, if the host names no scope
                     **reminder._asdict(),
                 )
         return "\n\n".join(texts)

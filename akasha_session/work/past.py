@@ -65,6 +65,7 @@ class FileChange:
     path: str
     change: Change
     session: str
+    scope: str
     seq: int
     turn: int
     time_ms: int
@@ -309,8 +310,8 @@ def _changes(index: Reader, session: Session, ordinal: int, path: str) -> Iterat
                 )
                 request = next((item.text for item in prompts if not only_steers(item.text)), session.title)
                 yield FileChange(
-                    *(changed, use.change, session.id, action.seq, action.turn, action.time_ms),
-                    *(session.source, session.project, action.tool or ""),
+                    *(changed, use.change, session.id, session.scope, action.seq, action.turn),
+                    *(action.time_ms, session.source, session.project, action.tool or ""),
                     command="".join(text for text, run in state.commands.items() if run.seq == action.seq),
                     request=request_gist(request, 200),
                 )

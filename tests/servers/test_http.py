@@ -1,11 +1,16 @@
 """Every op of the route, on a real server process."""
 
+import json
+from datetime import UTC, datetime
+
 import pytest
 
+from akasha_session import Memory
+from akasha_session.observation_log import append_observation, log_paths
 from support.logbook import Logbook
 from support.processes import eventually
 from support.prose import prose
-from support.serving import INTERVAL, ROUTE, serving
+from support.serving import INTERVAL, ROUTE, mounted, serving
 
 LONG_TEXT = prose(9000)
 SECRET = "sk-" + "a1B2c3D4" * 5
@@ -200,3 +205,22 @@ def test_a_fork_counts_neither_the_turns_nor_the_loops_that_it_inherited(tmp_pat
         assert server.op("loops", since="2999-01-01")["rows"] == []
         [child] = server.op("sessions", parent="trunk")["rows"]
         assert child["fork"] == {"after_turn": 1, "prompt": "Stop looking"}
+
+
+def test_a_reminder_of_a_shared_scope_is_placed_by_time_and_shown_to_no_other(tmp_path):
+    book = Logbook(tmp_path, "main")
+    for prompt in ("first", "second", "third"):
+        book.exchange(prompt)
+    with Memory(tmp_path / "data", tmp_path) as memory, mounted(memory) as server:
+        second = datetime.fromtimestamp(book.rows[8]["time"] / 1000, UTC).isoformat()
+        seen = {"ts": second, "kind": "reminder", "session": "main", "turn": 1, "trigger": "prompt"}
+        for line in (
+            seen | {"shared_scope": memory.shared_scope, "text": "ours"},
+            seen | {"shared_scope": memory.shared_scope, "text": "a tenant's", "scope": "ann"},
+            seen | {"shared_scope": "default", "text": "another home's"},
+            seen | {"shared_scope": memory.shared_scope, "text": "damaged", "ts": None},
+        ):
+            append_observation(log_paths(memory.data_dir), json.dumps(line))
+        eventually(lambda: server.op("pulse")["complete"])
+        turns = server.op("transcript", session="main")["turns"]
+        assert [[reminder["text"] for reminder in turn["reminders"]] for turn in turns] == [[], ["ours"], []]

@@ -3,8 +3,10 @@
 import re
 from importlib.resources import files
 
+import attrs
 import pytest
 
+from akasha_session.search import SearchResult
 from akasha_session.testing import StubHost
 from support.logbook import Logbook
 from support.prose import prose
@@ -50,7 +52,14 @@ def server(tmp_path_factory):
     book.tool("bash", {"command": "cat <<END\n🌊\n\nsoil\nEND"}, "clay\n\nand stones")
     book.assistant(POWERS)
     book.end_turn("max-tokens")
-    book.fork("left").exchange("Try roses", SCATTERED)
+    left = book.fork("left")
+    left.start_turn()
+    left.user("Try roses")
+    left.tool("write", {"file_path": "/srv/garden/beds.md", "content": "roses"}, "Created")
+    left.tool("bash", {"command": "rm /srv/garden/beds.md"}, "")
+    left.tool("bash", {"command": "water roses"}, "no hose\n[exit code: 2]")
+    left.assistant(SCATTERED)
+    left.end_turn("error", error={"message": "The <b>pump</b> is overloaded"})
     book.fork("right").exchange("Try beans")
     helper = Logbook(home, "helper", time=book.time, origin="subagent", parentSession="trunk")
     helper.event("session/title", {"title": "Soil survey"})
@@ -60,6 +69,8 @@ def server(tmp_path_factory):
         host.turn(user="An odd name", text="It opens all the same.", session=ODD_NAME, scope=ODD_NAME)
         for scope in ("ann", "bob"):
             host.turn(user=f"{scope} 的潮汐表", text=f"Only {scope} sees this.", session="twin", scope=scope)
+        host.compact("twin", scope="bob")
+        host.turn(user="And then?", text="That is all.", session="twin", scope="bob")
     with serving(data, home) as client:
         yield client
 
@@ -169,7 +180,7 @@ def test_sessions_that_share_an_id_open_apart_on_a_narrow_screen(page):
     page.set_viewport_size({"width": 390, "height": 800})
     for scope in ("ann", "bob"):
         page.get_by_role("link", name=f"{scope} 的潮汐表").click()
-        expect(page.locator(".conclusion .text")).to_have_text(f"Only {scope} sees this.")
+        expect(page.locator(".conclusion .text").first).to_have_text(f"Only {scope} sees this.")
         page.get_by_role("link", name="All sessions").click()
 
 
@@ -238,6 +249,7 @@ def test_a_family_is_linked_both_ways_and_its_forks_differ(page):
     [
         ("north trellis", "trellis north trellis"),
         ('"carries climbing roses"', "carries climbing roses"),
+        ("C++", "C++"),
     ],
 )
 def test_a_hit_opens_at_its_snippet_and_marks_only_what_matched(page, query, marked):
@@ -280,6 +292,8 @@ def test_a_turn_tells_its_calls_parts_and_why_it_ended(blank, server):
     expect(turn(blank, 2).locator(".ending")).to_have_text("The reply reached the token limit.")
     expect(blank.locator(".plot .unjudged")).to_be_visible()
     expect(blank.locator(".plot .dot")).to_have_count(0)
+    blank.goto(f"{server.base}#session=left&turn=3")
+    expect(turn(blank, 3).locator(".ending")).to_contain_text("The <b>pump</b> is overloaded")
 
 
 def test_a_folded_turn_leads_to_its_summary(page):
@@ -294,6 +308,41 @@ def test_any_text_will_do_for_an_id_and_a_scope(page):
     expect(page.locator(".conclusion .text")).to_have_text("It opens all the same.")
 
 
+def test_a_call_leads_to_its_files_history_and_back(blank, server):
+    blank.goto(f"{server.link}#session=left&turn=3")
+    blank.locator("summary", has_text="write").click()
+    blank.get_by_role("link", name="History of beds.md").click()
+    expect(blank.locator("#results .change")).to_have_text(
+        ["rm /srv/garden/beds.md", "write /srv/garden/beds.md"]
+    )
+    blank.locator("#results li a", has_text="removed").click()
+    expect(blank.locator(".target")).to_contain_text("rm /srv/garden/beds.md")
+
+
+def test_search_filters_by_call_and_says_when_it_has_only_parts(page):
+    hits = search(page, "roses zeppelin")
+    expect(page.locator(".notes")).to_contain_text("Nothing has the whole query")
+    expect(hits.first).to_contain_text("Lacks: zeppelin")
+    page.get_by_text("Filters").first.click()
+    page.get_by_role("combobox", name="Outcome").select_option("failed")
+    expect(hits).to_have_text([re.compile("no hose")])
+    page.get_by_role("button", name="Clear filters").click()
+    for field, value in (("Tool", "write"), ("File", "beds.md")):
+        page.get_by_role("textbox", name=field).fill(value)
+        expect(hits).to_have_text([re.compile("Created")])
+    page.get_by_role("combobox", name="Host").select_option("journal")
+    expect(page.locator("#results")).to_contain_text("No matches")
+
+
+def test_a_reminder_stands_in_its_turn_and_in_no_other_scope(blank, server):
+    blank.goto(f"{server.link}#session=twin&scope=bob")
+    turn(blank, 2).get_by_text("given to the model after a compaction").click()
+    expect(turn(blank, 2).locator(".intent + .reminder .body")).to_contain_text("bob 的潮汐表")
+    blank.goto(f"{server.base}#session=twin&scope=ann")
+    expect(blank.locator(".conclusion .text")).to_have_text("Only ann sees this.")
+    expect(blank.locator(".reminder")).to_have_count(0)
+
+
 def test_the_overview_adds_up_by_project_host_and_day_and_leads_to_loops(page):
     def row(table, name):
         return page.get_by_role("table", name=table).get_by_role("row", name=name).locator("td")
@@ -301,7 +350,7 @@ def test_the_overview_adds_up_by_project_host_and_day_and_leads_to_loops(page):
     page.get_by_role("link", name="All", exact=True).click()
     expect(row("Project", "garden").first).to_have_text("2")
     expect(row("Project", "harbour")).to_have_text(["100", "10K", "0", "0", "1K", "1", re.compile("[1-9]")])
-    expect(row("Host", "Python apps").first).to_have_text("3")
+    expect(row("Host", "Python apps").first).to_have_text("4")
     expect(row("Day", "2024")).to_have_text(["5", "500", "0", "0", "50", "0", "0"])
 
     page.get_by_role("table", name="Host").get_by_role("link", name="Python apps").click()
@@ -333,6 +382,8 @@ def test_every_text_has_its_translation_and_no_other_has(page):
     texts |= {text.strip() for text in re.findall(r">\s*(\w[^<]+)<", markup)} - {"Akasha"}
     texts |= set(re.findall(r'(?:title|placeholder|aria-label)="(.+?)"', markup))
     chinese = dict(page.evaluate("import('./static/chinese.js').then(({ CHINESE }) => [...CHINESE])"))
+    flags = {field.name: True for field in attrs.fields(SearchResult) if field.default is False}
+    texts |= set(SearchResult(query="", hits=[], **flags).notes())
     assert {re.sub(r"\{\d\}", "{}", text) for text in chinese} == texts
     for text, translation in chinese.items():
         assert sorted(re.findall(r"\{\d\}", translation)) == re.findall(r"\{\d\}", text)

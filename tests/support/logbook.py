@@ -64,9 +64,9 @@ class Logbook:
         self.event("turn/start", {"turn": self.turn})
         self.event("step/start", self._at())
 
-    def end_turn(self, reason="completed"):
+    def end_turn(self, reason="completed", **details):
         self.event("step/end", self._at())
-        seq = self.event("turn/end", {"turn": self.turn, "reason": {"kind": reason}})
+        seq = self.event("turn/end", {"turn": self.turn, "reason": {"kind": reason, **details}})
         self.flush()
         return seq
 

@@ -114,13 +114,17 @@ def search(call: Call) -> Reply:
         kind=given.text("segment"),
         since=given.text("since"),
         until=given.text("until"),
+        file=given.text("file"),
+        tool=given.text("tool"),
+        outcome=given.text("outcome"),
+        source=given.text("source"),
         folded=bool(given.flag("folded")),
         archived=given.flag("archived"),
         reasoning=bool(given.flag("reasoning")),
         subagents=bool(given.flag("subagents")),
     )
     hits = [_hit_row(hit, rank) for rank, hit in enumerate(found.hits, offset + 1)]
-    return {"query": found.query, "hits": hits, "more": found.more, "left_out": found.left_out}
+    return attrs.asdict(found, recurse=False) | {"hits": hits, "notes": found.notes()}
 
 
 OPS = {op.__name__: op for op in (status, sessions, session, surface, recall, search)}
@@ -161,8 +165,12 @@ def segment_row(segment: Segment) -> Reply:
 
 
 def _hit_row(hit: Hit, rank: int) -> Reply:
-    whose = {"session_id": hit.session, "scope": hit.scope, "title": hit.title, "project": hit.project}
-    return whose | _placed(hit) | {"rank": rank, "snippet": hit.snippet, "highlights": hit.highlights}
+    names = "scope", "source", "subagent", "title", "project", "snippet", "highlights", "missing"
+    return (
+        {"session_id": hit.session, "rank": rank}
+        | _placed(hit)
+        | {name: getattr(hit, name) for name in names}
+    )
 
 
 def _placed(item: Segment | Hit) -> Reply:

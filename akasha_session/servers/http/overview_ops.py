@@ -56,7 +56,17 @@ def loops(call: Call) -> Reply:
     return {"rows": rows, "unread": unread}
 
 
-OPS = {op.__name__: op for op in (pulse, choices, activity, loops)}
+def changes(call: Call) -> Reply:
+    """Give the changes to a `file`, newest first."""
+    given = call.given
+    start = given.number("offset")
+    end = start + given.limit(20, most=500)
+    found = call.memory.file_history(given.required("file"), given.text("project"), limit=end + 1)
+    rows = [attrs.asdict(change) | {"session_id": change.session} for change in found[start:end]]
+    return {"rows": rows, "more": len(found) > end}
+
+
+OPS = {op.__name__: op for op in (pulse, choices, activity, loops, changes)}
 
 
 def _folders(memory: Memory) -> list[str]:

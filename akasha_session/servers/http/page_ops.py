@@ -10,6 +10,7 @@ from akasha_session.memory import Memory
 from akasha_session.models import Segment, Session, Turn
 from akasha_session.reading.scan import DensityPoint, Loop
 from akasha_session.servers.http.ops import Call, Reply, segment_row, session_row
+from akasha_session.servers.http.reminders import reminders_by_turn
 from akasha_session.watch.density import MIN_CHARS, TIERS
 
 _PAGE_SEGMENTS = 120  # a page takes no further turn once it has this many
@@ -114,6 +115,7 @@ def _turn_row(call: Call, session: Session, turn: Turn, segments: list[Segment])
         "details": turn.details,
         "inherited": turn.inherited,
         "summary": next((summaries[seq] for seq in replacements if seq in summaries), None),
+        "reminders": call.digest(session, "reminders", reminders_by_turn).get(turn.turn, []),
         "rows": [_transcript_row(segment) for segment in segments],
     }
 

@@ -27,6 +27,7 @@ function request() {
     const within = here && { session: now.session, scope: now.scope };
     return { op: "search", parameters: { ...chosen, ...within }, isFiltered };
   }
+  if (chosen.file?.trim()) return { op: "changes", parameters: { file: chosen.file, project } };
   const parameters = { project, source, archived, subagents };
   return { op: "sessions", parameters, isFiltered: Boolean(project || source || archived) };
 }
@@ -86,6 +87,7 @@ function submitSoon(event) {
 }
 
 form.addEventListener("input", submitSoon);
+form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("compositionend", submitSoon);
 
 $("#clear-filters").addEventListener("click", () => {

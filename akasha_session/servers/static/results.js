@@ -4,7 +4,8 @@ import { call, oneAtATime } from "./api.js";
 import { Roving, arrange, badge, failure, h, linkTo, loading, moment, notice, renew } from "./dom.js";
 import { highlighted, matchOf } from "./marks.js";
 import { anchor, link, place, sessionLink } from "./place.js";
-import { KIND_NAMES, count, folderName, hostName, t } from "./words.js";
+import { outcomeBadge } from "./segment.js";
+import { KIND_NAMES, count, folderName, hostName, t, translate } from "./words.js";
 
 const PAGE = 40;
 const SCROLL_PAUSE_MS = 150;
@@ -41,28 +42,55 @@ const LISTS = {
   search: {
     rows: (reply) => reply.hits,
     target: (hit) => ({ turn: hit.turn, seq: hit.seq, kind: hit.segment, ...matchOf(hit) }),
-    content: (hit) => [
+    content: (hit, reply) => [
       titleOf(hit),
       h("span.snippet", { dir: "auto" }, highlighted(hit.snippet, hit.highlights)),
+      reply.partial && hit.missing.length && h("span.lacks", {}, t`Lacks: ${hit.missing.join(", ")}`),
       h(
         "span.facts",
         {},
         h("span.project", {}, hit.tool ?? KIND_NAMES[hit.segment]),
         h("span", {}, t`turn ${hit.turn}`),
+        outcomeBadge(hit),
+        hit.subagent && badge(t`subagent`),
         !hit.on_surface && h("span.badge.fold", {}, t`folded`),
         moment(hit.time),
       ),
     ],
     tally: (reply, shown) => (reply.more ? t`Best ${count(shown, "hit")}` : count(shown, "hit")),
-    notes: (reply) =>
+    notes: (reply) => [
+      reply.notes.map((note) => h("p", {}, translate(note))),
       Object.entries(LEFT_OUT).map(
         ([name, offer]) => reply.left_out[name] && linkTo(() => link({ [name]: "true" }), offer),
       ),
+    ],
     nothing: (isFiltered) =>
       notice(
         t`No matches`,
         h("p", {}, isFiltered ? t`Try other words, or clear the filters.` : t`Try other words.`),
       ),
+  },
+  changes: {
+    rows: (reply) => reply.rows,
+    target: ({ turn, seq }) => ({ turn, seq, kind: "action" }),
+    content: (change) => [
+      h("span.title", { dir: "auto", title: change.request }, change.request || change.session_id),
+      h("code.change", { title: change.path }, change.command || `${change.tool} ${change.path}`),
+      h(
+        "span.facts",
+        {},
+        h("span", {}, hostName(change.source)),
+        h("span", {}, t`turn ${change.turn}`),
+        change.change === "removed" && h("span.badge.bad", {}, t`removed`),
+        moment(change.time_ms),
+      ),
+    ],
+    tally: (reply, shown) => (reply.more ? t`Latest ${count(shown, "change")}` : count(shown, "change")),
+    notes: () => [
+      h("p", {}, t`Changes to ${place().file}, newest first`),
+      linkTo(() => link({ file: null }), t`Back to the sessions`),
+    ],
+    nothing: () => notice(t`No session changed this file`),
   },
 };
 
@@ -146,9 +174,9 @@ export class Results {
     this.#items = new Map();
     for (const row of rows) {
       const target = list.target(row);
-      const key = JSON.stringify([row.session_id, row.scope, target]);
+      const key = JSON.stringify([row.session_id, row.scope, row.change && row.path, target]);
       const item = earlier.get(key) ?? { row, target, element: listItem(row, target) };
-      renew(item.element.firstChild, list.content(row));
+      renew(item.element.firstChild, list.content(row, reply));
       this.#items.set(key, item);
     }
     const nothing = () =>

@@ -1,11 +1,11 @@
 // One prompt, reply, tool call, thought or summary of a transcript.
 
 import { call } from "./api.js";
-import { badge, failure, h } from "./dom.js";
+import { $, badge, failure, h, linkTo } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { markMatch } from "./marks.js";
-import { place } from "./place.js";
-import { KIND_NAMES, loopName, number, t } from "./words.js";
+import { NO_SESSION, link, place } from "./place.js";
+import { KIND_NAMES, folderName, loopName, number, t } from "./words.js";
 
 const PREVIEW_CHARS = 200;
 
@@ -25,6 +25,12 @@ function render(row) {
     return [part(t`Arguments`, given), part(t`Result`, result)];
   }
   return row.segment === "intent" || place().raw ? h("p", { dir: "auto" }, row.text) : markdown(row.text);
+}
+
+/** Make the link that lists a file's changes. Where the list does not fit beside the session, it takes its place. */
+function historyLink(file) {
+  const target = () => link({ q: null, file, ...($("#finder").checkVisibility() || NO_SESSION) });
+  return h("p.history", { title: file }, linkTo(target, t`History of ${folderName(file)}`));
 }
 
 function preview({ segment, tool, text }) {
@@ -101,9 +107,9 @@ export class Segment {
   }
 
   #fill() {
-    const { missing } = this.row;
+    const { missing, files } = this.row;
     const content = h("div.text", {}, render(this.row));
-    this.#body.replaceChildren(content);
+    this.#body.replaceChildren(content, ...files.map(historyLink));
     this.#spot = this.#match && markMatch(content, this.#match);
     if (!missing) return;
     const onclick = () => this.#fetchRest();

@@ -1,4 +1,4 @@
-// One turn of a transcript: its heading, its segments, and why it ended.
+// One turn of a transcript: its heading, its segments, the reminders that it got, and why it ended.
 
 import { arrange, badge, h, linkTo, moment, renew } from "./dom.js";
 import { anchor, atSummary, turnLink } from "./place.js";
@@ -14,6 +14,30 @@ const ENDINGS = {
   "max-tokens": t`The reply reached the token limit.`,
   paused: t`The turn paused for an approval.`,
 };
+
+const TRIGGERS = {
+  compaction: t`after a compaction`,
+  "new-session": t`at the start of the session`,
+  prompt: t`because of the prompt`,
+  failure: t`after a command failed`,
+};
+
+const reminderElement = ({ trigger, text }) =>
+  h(
+    "details.segment.reminder",
+    {},
+    h(
+      "summary",
+      {},
+      h("span.label", {}, t`Reminder`),
+      h("span.preview", {}, t`given to the model ${TRIGGERS[trigger] ?? ""}`),
+    ),
+    h("div.body.text", {}, h("p", { dir: "auto" }, text)),
+  );
+
+/** Count the segments that came before a reminder, which goes with a request and so after the prompt. */
+const placeOf = ({ time }, rows) =>
+  rows.findLastIndex((row, at) => row.time < time || (!at && row.segment === "intent")) + 1;
 
 function foldBadge({ rows, summary }) {
   if (rows.every((row) => row.on_surface)) return null;
@@ -38,6 +62,7 @@ function ending({ ended, details }) {
 export class Turn {
   #head = h("h2");
   #known = new Map(); // by ordinal: the segment, and the row that it was made from
+  #reminders = [];
   #shown = null;
 
   constructor(owner, number) {
@@ -65,13 +90,12 @@ export class Turn {
     );
     this.#known = new Map(turn.rows.map((row) => [row.ordinal, this.#segment(row)]));
     const divider = number === fork?.after_turn && h("p.divider", {}, t`The inherited turns end here`);
-    arrange(
-      this.element,
-      this.#head,
-      this.segments.map(({ element }) => element),
-      ending(turn),
-      divider,
-    );
+    const parts = this.segments.map(({ element }) => element);
+    for (const [at, reminder] of [...turn.reminders.entries()].reverse()) {
+      this.#reminders[at] ??= reminderElement(reminder);
+      parts.splice(placeOf(reminder, turn.rows), 0, this.#reminders[at]);
+    }
+    arrange(this.element, this.#head, parts, ending(turn), divider);
   }
 
   /** Keep a segment that has not changed, so that it stays as the reader left it. */

@@ -12,7 +12,7 @@ export function switchLanguage() {
   location.reload();
 }
 
-const translate = (text) => (language !== "en" && CHINESE.get(text)) || text;
+export const translate = (text) => (language !== "en" && CHINESE.get(text)) || text;
 
 /** Translate a template, whose values are {0}, {1} and so on in the key. */
 export function t(parts, ...values) {
