@@ -13,7 +13,7 @@ _MAX_NAME_CHARS = 48
 _PROMISING = (
     # A setting, with any value
     r"""(?!(?<!_)PASS:)(?:KEY|TOKEN|PASS)[=:\s"']|(?:(?<=[_.-])|(?<=require))pass\W|(?<=-)(?:key|token)[ =]"""
-    r"|(?!PASS:)(?i:key|token|pass|auth|credential)s?+(?![a-z])[\w-]{0,24}+(?:"
+    r"|(?!PASS:)(?i:key|token|pass|auth|credential|cred)s?+(?![a-z])[\w-]{0,24}+(?:"
     r"""[\\"'\]]{0,3}+ ?+(?:[:=](?!=)[^\n"'(,]{0,24}+|[(,] ?|>)\\?["'`<]"""  # a literal
     r"|(?: is)?\W{1,6}+(?:[A-Za-z+/-]{16}"  # a long word, or else one with letters and digits
     r"|[^\d\n]{0,100}+(?:\d++[^A-Za-z\d\n][^\d\n]{0,40}+){0,3}?(?:(?<=[A-Za-z!@#])\d|\d++[A-Za-z])))"
@@ -63,7 +63,8 @@ def natively_labelled_secrets(text: str) -> Iterator[Finding]:
         at = text.find(word)
         while at >= 0:
             end = run_end("[a-zа-яά-ώא-ת]{0,4}", text, at + len(word))  # an ending of grammar
-            findings = _introduced(text, at, end, NATIVE_LABELS[word])
+            label = Label.KEY if text.startswith(" API", end) else NATIVE_LABELS[word]
+            findings = _introduced(text, at, end, label)
             yield from findings
             at = text.find(word, max([at + 1, *(last for _, last, _ in findings)]))
 
@@ -76,7 +77,7 @@ def _introduced(text: str, start: int, end: int, label: Label) -> list[Finding]:
 #: The rules, by the text in small letters at which each is tried.
 RULES: dict[str, Rule] = {
     **dict.fromkeys(
-        ["key", "token", "pass", "credential", *(f"auth{end}" for end in " =:\"'\\")], _common_label
+        ["key", "token", "pass", "credential", "creds", *(f"auth{end}" for end in " =:\"'\\")], _common_label
     ),
     **dict.fromkeys(["secret", "pw", "psk", "mdp ", "mdp:", "mdp=", "clave", "chave", "passe"], _whole_label),
     **dict.fromkeys(["passw", "passph", "passco", "pwd", "psw", "khau", "kata sandi"], _labelled),

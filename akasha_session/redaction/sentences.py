@@ -19,8 +19,8 @@ _WORD = (
 )
 # Words that join a label to its value, such as "is".
 _LINK = (
-    r"(?i)is|was|to|now|be|ist|lautet|war|auf|est|c'est|es|era|é|e|è|eh|para|jest|är|er|adalah|là|это|теперь"
-    r"|на|هي|هو|היא|είναι|คือ|है|[:=：＝]|[-=]>|[-–—→]|[^\0-\x7f]*[是为為成はをが는은]"
+    r"(?i)is|'s|are|was|to|now|be|ist|lautet|war|auf|'?est|es|era|é|e|è|eh|para|jest|är|er|adalah|là|это"
+    r"|теперь|на|هي|هو|היא|είναι|คือ|है|[:=：＝]|[-=]>|[-–—→]|[^\0-\x7f]*[是为為成はをが는은]"
 )
 _SENTENCE_END = r"[.,!]?(?:\Z|\r?\n|[，。！]|です|입니다|이에요|예요| है)|[.,] "
 # What a password may be said to be: "expired", "missing", "JSON"
@@ -49,6 +49,8 @@ def mentioned_value(text: str, start: int, end: int, label: Label) -> Span | Non
         is_apart = match.start() > end or not name.isascii()
         if may_be_typed and is_next and is_apart and (span := _typed(text, match.span(), label, is_linked)):
             return span
+        if may_be_typed and label is Label.PASSWORD and _is_unmistakable(bare := word.rstrip(CLOSERS)):
+            return match.start(), match.start() + len(bare)
         if len(word) >= 16 and (span := _generated(text, match.span(), label, is_next)):
             return span
         if regex(r"[.;!?]\Z|[。；！？]").search(word):
@@ -87,6 +89,13 @@ def _typed(text: str, word: Span, label: Label, is_linked: bool) -> Span | None:
     else:
         is_typed = (is_linked or is_sure) and looks_like_password(value)
     return (start, start + len(value)) if is_typed else None
+
+
+def _is_unmistakable(word: str) -> bool:
+    """Tell whether a word is so like a password that it needs no link to its label."""
+    return bool(regex(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z\d!@#$%^&*]+").fullmatch(word)) and looks_random(
+        word
+    )
 
 
 def _generated(text: str, word: Span, label: Label, is_next: bool) -> Span | None:

@@ -133,8 +133,8 @@ _SERVICES = (
     "|rapidapi|sendbird|sentry|snyk|softlayer|sonar|squarespace|sumo|travis|twitch|twitter|typeform|yandex|zendesk"
 )
 _INTRODUCTION = (
-    rf"(?i)(?:\bbearer |(?:{_SERVICES})(?:[_-]?(?:api|pat|cred|access))?{QUOTE}? ?[:=] ?{QUOTE}?"
-    r"|[?&]code=|(?:sessid|sessionid|_session|\.sid)=|softlayer\.com/soap/v3(?:\.1)?/)\Z"
+    rf"(?i)(?:\b(?:bearer|basic) |(?:{_SERVICES})(?:[_-]?(?:api|pat|cred|access))?{QUOTE}? ?[:=] ?{QUOTE}?"
+    r"|[?&]code=|(?:sessid|sessionid|_session|\bsid)=|softlayer\.com/soap/v3(?:\.1)?/)\Z"
 )
 
 _KEY_FENCE = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)?(?: ?-{4,5})?"
