@@ -338,6 +338,10 @@ class ClaudeCodeSource(LineSource[_Progress]):
     def logs(self) -> Iterable[Log | OSError]:
         return logs_under(self.folder / "projects", (".jsonl",))
 
+    def find(self, session: str, scope: str) -> Log | None:
+        paths = self.folder.glob(f"projects/*/{session}.jsonl") if _UUID.fullmatch(session) else ()
+        return next(map(Log.of, paths), None) or super().find(session, scope)
+
     def header(self, log: Log) -> Header | None:
         first: _Row | None = None
         origin = None

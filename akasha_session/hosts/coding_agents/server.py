@@ -9,6 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -82,9 +83,18 @@ def main(config_path: str) -> None:
     # Keep the pipe for ourselves: what a plugin prints goes to stderr.
     output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    # The host waits for us to end, and we have nothing to save: whoever comes next reads on in its log.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, _end)
     AgentServer(config_path, output).serve(sys.stdin.buffer)
+    _end()
+
+
+def _end(*_: object) -> None:
+    """End at once: the host waits for us, and what is not indexed yet is in its log."""
+    if sys.platform != "win32":
+        # Codex waits two seconds for our process group to empty, and only then reaps us. So leave it.
+        with suppress(OSError):
+            os.setpgid(0, os.getpgid(os.getppid()))
     os._exit(0)
 
 
