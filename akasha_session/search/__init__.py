@@ -24,8 +24,8 @@ _OUTCOMES = ("ok", "failed", "pending")
 _MOST_COUNTED = 20  # matches in reasoning
 _MOST_SUGGESTED = 3
 _CLEAR_EVIDENCE = 0.73
-_SMALL_INDEX = 20  # texts
 _RUNNER_UP = 0.7  # of that, beside a hit that is clear
+_SMALL_INDEX = 20  # texts
 
 
 def text_filter(
@@ -79,17 +79,13 @@ def search(
     page = list(islice(in_order, min(offset, sys.maxsize), min(offset + limit + 1, sys.maxsize)))
     hits = _hits(matches, page[:limit])
     cut_short = matches.cut_short
-    counts_reasoning = limits.texts.kinds == TextFilter().kinds and not limits.file
+    hides_reasoning = limits.texts.kinds == TextFilter().kinds and not limits.file
+    reasoning = matches.count_reasoning(_MOST_COUNTED, all_words=bool(first)) if hides_reasoning else 0
     return SearchResult(
         query=query,
         hits=hits,
         more=len(page) > limit,
-        left_out=LeftOut(
-            reasoning=matches.count_reasoning(_MOST_COUNTED, all_words=bool(first))
-            if counts_reasoning
-            else 0,
-            subagents=hidden_subagents,
-        ),
+        left_out=LeftOut(reasoning=reasoning, subagents=hidden_subagents),
         partial=bool(hits) and not whole and all(hit.missing for hit in hits),
         only_in_subagents=only_in_subagents,
         cut_short=cut_short,

@@ -91,12 +91,11 @@ class Matches:
             return
         self.hidden_subagents = 0
         first = [*self.verbatim, *(match.key for match in self.whole[:_ENOUGH_VERBATIM])]
-        if self.query.periods:
-            first += islice(
-                self._best_first(self.limits.texts._replace(during=tuple(self.query.periods))), self._size
-            )
+        self._unread = _MOST_READ
+        if periods := tuple(self.query.periods):
+            first += islice(self._best_first(self.limits.texts._replace(during=periods)), self._size)
         passed = self.admit(_distinct(chain(first, self._best_first(self.limits.texts))))
-        size = self._size + len(first) * bool(self.query.periods)
+        size = self._size + len(first) * bool(periods)
         while pool := list(islice(passed, size)):
             yield pool
 
@@ -179,13 +178,12 @@ class Matches:
         complete = [] if are_few and len(terms) <= _CHEAP_TERMS else self._lowest(terms, which)
         if len(complete) == self._size and (len(terms) == 1 or KIND_WEIGHTS[complete[-1] >> ID_BITS] == 1):
             yield from complete
-        elif are_few:
+        if are_few:
             yield from self._by_score(self.words.holders(everything, which))
-            return
         else:
             yield from complete[: self._size // 4]
             yield from self._by_rarer_words(which)
-        yield from self.words.holders(everything, which)
+            yield from self.words.holders(everything, which)
 
     def _by_score(self, keys: list[int]) -> list[int]:
         if len(keys) <= self._size:
@@ -280,6 +278,8 @@ def _distinct(keys: Iterable[int]) -> Iterator[int]:
 
 def _touches(file: str, body: str, place: Place) -> bool:
     """Tell whether a call read or wrote a file, or something in a folder, or has it in its command."""
+    if place.kind != "action":
+        return False
     wanted = _components(file)
     command = _COMMAND.search(body, 0, len(body) if place.result_at is None else place.result_at)
     named = re.split(r"""[\s"'`;|&<>()=:,]+""", command[1]) if command else []
@@ -293,9 +293,8 @@ def _touches(file: str, body: str, place: Place) -> bool:
 
 
 def _components(path: str) -> list[str]:
-    return [part for part in re.split(r"[\\/]", path.strip().lower()) if part not in ("", ".", "..")] or [
-        path
-    ]
+    parts = [part for part in re.split(r"[\\/]", path.strip().lower()) if part not in ("", ".", "..")]
+    return parts or [path]
 
 
 def _is_absolute(path: str) -> bool:

@@ -32,7 +32,6 @@ _VERSION = re.compile(r"v?(\d+(?: \d+)+.*)", re.ASCII)  # as words
 _QUOTED = re.compile(r'["“]([^"“”]*)["”]')
 _SIGNED = re.compile(r"[a-z]+[+#]+|(?:\.|--?)[a-z]+", re.IGNORECASE)
 _AROUND_A_WORD = "\"'“”‘’`()[]{}<>,;:?!，。？！"
-_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _CONTRACTION = re.compile(r"(?:n['’]t|['’](?:s|d|m|ll|re|ve))\b", re.IGNORECASE)
 
 # Words that frame a question rather than say what it is about; the Chinese ones as they are indexed.
@@ -86,7 +85,11 @@ class Query(NamedTuple):
 
 def parse_query(text: str) -> Query:
     """Read a query; one with no letter or digit has no words."""
-    text = _ESCAPE.sub("", text[:_LONGEST_QUERY])
+    text = text[:_LONGEST_QUERY]
+    if "\x1b" in text:
+        from akasha_session.redaction.text import without_escapes  # slow to load
+
+        text = without_escapes(text)
     quotes = list(dict.fromkeys(quote for quote in _QUOTED.findall(text) if quote.strip()))
     rest, dates = dates_in(text)
     rest = _CONTRACTION.sub("", _FRAME.sub(" ", rest))

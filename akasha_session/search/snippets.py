@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 
 from akasha_session.display import one_line
 from akasha_session.search.query import Query
 from akasha_session.search.terms import (
     HUMP,
+    alphabet_spans,
     english_stem,
     fold,
     foreign_stems,
@@ -112,14 +113,19 @@ class _Forms:
         self._prefixes = tuple(word[:-1] for word in words if word.endswith("*"))
         self._stems = {english_stem(word) for word in words}
         roots = [english_stem(word.rstrip("*")) for word in words]
-        self._is_foreign = not plain[0].isascii()
+        self._is_other_alphabet = any(alphabet_spans(plain[0]))
         self._starts = _shortest(roots)
         self._foreign_starts = _shortest([*roots, *(stem[1:] for stem in self._foreign)])
 
     def spans(self, line: _Line) -> Iterator[Span]:
         for run in self._runs:
             yield from ((start, start + len(run)) for start in _occurrences(run, line.flat))
-        is_foreign = line.is_foreign or self._is_foreign
+        if self._is_other_alphabet:  # prefixes and vowel points leave such a word no fixed start
+            for start, end in islice(alphabet_spans(line.text), _MOST_TRIES):
+                if self._is_one(word := line.text[start:end].rstrip("،؛؟।").lower(), is_foreign=True):
+                    yield start, start + len(word)
+            return
+        is_foreign = line.is_foreign
         for root in self._foreign_starts if is_foreign else self._starts:
             for start in _occurrences(root, line.flat):
                 for end in _word_ends(line.text, start):
@@ -128,10 +134,16 @@ class _Forms:
                         break
 
     def _is_one(self, written: str, is_foreign: bool) -> bool:
-        word = written if written.isascii() else fold(written).lower()
-        if english_stem(word) in self._stems or word.startswith(self._prefixes):
+        word, stem = _folded_and_stemmed(written)
+        if stem in self._stems or word.startswith(self._prefixes):
             return True
         return is_foreign and not self._foreign.isdisjoint(foreign_stems(written))
+
+
+@lru_cache(maxsize=4096)
+def _folded_and_stemmed(written: str) -> tuple[str, str]:
+    word = fold(written).lower()
+    return word, english_stem(word)
 
 
 def _run(spelling: str) -> str:
@@ -194,8 +206,7 @@ def _flat(text: str) -> str:
 @cache
 def _foldable() -> re.Pattern[str]:
     return re.compile(
-        "[\xc0-\u024f\u0386-\u0390\u03aa-\u03b0\u03c2\u03ca-\u03ce\u0400-\u040f\u0419\u0439\u0450-\u045f"
-        "\u0622-\u0626\u1e00-\u1fff\u2f00-\u2fd5\uf900-\ufaff\uff10-\uff19\uff21-\uff5a\uff66-\uff9d]"
+        "[\xc0-\u024f\u1e00-\u1eff\u2f00-\u2fd5\uf900-\ufaff\uff10-\uff19\uff21-\uff5a\uff66-\uff9d]"
     )
 
 

@@ -9,9 +9,9 @@ import threading
 import unicodedata
 from array import array
 from bisect import bisect
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import accumulate
-from typing import Any
 
 from akasha_session.store.words import MESSAGES, STEM_MARK, Wording, group_of, shape_of
 
@@ -31,12 +31,12 @@ _IGNORED = (
     "\xad-\xad\u0300-\u036f\u0591-\u05bd\u05bf-\u05c2\u05c4-\u05c7\u0640-\u0640\u064b-\u065f\u0670-\u0670"
     "\u200c-\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef"
 )
-_NEWER_LETTERS = (
-    "\u0180-\u1fff\ua000-\ud7ff\U00010000-\U0001cfff" + _CJK
-)  # than Unicode 3.2, which lacks them
+# Where the characters that Unicode 3.2 lacks are letters.
+_NEWER_LETTERS = "\u0180-\u1fff\u3005-\ud7ff\uf900-\ufaff\U00010000-\U0001cfff\U00020000-\U0003fffd"
 _PLAIN_LETTERS = str.maketrans(
     {"æ": "ae", "œ": "oe", "þ": "th", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i"}
 )
+_AS_EMOJI = 0xFE0F
 _LONGEST_WORD = 80  # anything longer is encoded data
 
 # A byte table spares each text a regular expression over every character, which is many times slower.
@@ -61,27 +61,21 @@ _SCRIPTS = {
 }
 _NOT_FOREIGN = ("english", "porter", "dutch_porter")
 _SHORTEST_STEM = 3
-_ENGLISH_SIGNS = (
-    b" the ",
-    b" and ",
-    b" that ",
-    b" with ",
-    b" you ",
-    b" this ",
-    b" to ",
-    b" of ",
-    b" is ",
-    b" for ",
-)
-_BYTES_A_SIGN = 120  # English prose has one in 30
+_DIGIT = re.compile(r"\d")
+_COMMONEST_ENGLISH = b" the , and , that , with , you , this , to , of , is , for ".split(b",")
+_BYTES_A_COMMON_WORD = 120  # English prose has one in 30
 _SAMPLE = 1_000  # bytes
-_PROSE_BYTES = bytes([*b" \n,.'", *range(65, 91), *range(97, 123), *range(0x80, 0xC9), 0xCC, 0xE1])
+_NEUTRAL_BYTES = b" \t\r\n,.:!?'\"*#%-0123456789\xe2" + bytes(range(0x80, 0xC3))
+_LETTER_BYTES = bytes([*range(65, 91), *range(97, 123), *range(0xC3, 0xC9), 0xCC, 0xE1])  # Latin ones
+_VOWEL_BYTES = b"aeiouyAEIOUY" + _LETTER_BYTES[52:]  # a third of the letters in any language; not so in ids
+_VOWELS_SPARED = 4
+_LETTERS_A_SIGN = 12  # code has more signs
 _ALPHABETS = "\u0370-\u0bff"  # from Greek to Tamil
 _NOT_ALPHABETS = bytes([*range(0xCD), *range(0xE1, 0x100)])  # all but the first bytes of those
 _MOST_LATIN_BYTES = 1.6  # for each character; Vietnamese takes 1.4
 _MOST_STEMMED = 20_000  # characters of a text
 
-_stemmers = threading.local()  # a stemmer has state
+_of_thread = threading.local()  # a stemmer has state
 
 
 def wording(kind: str, body: str, encoded: bytes) -> Wording:
@@ -140,6 +134,11 @@ def written_words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def alphabet_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield where the words in alphabets other than Latin stand."""
+    return (word.span() for word in _runs(_ALPHABETS).finditer(text))
+
+
 def is_unspaced(character: str) -> bool:
     return character >= _UNSPACED[0] and _within(_UNSPACED, character)
 
@@ -156,8 +155,8 @@ def is_in_word(character: str) -> bool:
 
 def is_english(encoded: bytes) -> bool:
     """Tell whether a text in UTF-8 has enough of the commonest English words."""
-    wanted = min(len(encoded), _SAMPLE) // _BYTES_A_SIGN + 1
-    return any(count >= wanted for count in accumulate(map(encoded[:_SAMPLE].count, _ENGLISH_SIGNS)))
+    wanted = min(len(encoded), _SAMPLE) // _BYTES_A_COMMON_WORD + 1
+    return any(count >= wanted for count in accumulate(map(encoded[:_SAMPLE].count, _COMMONEST_ENGLISH)))
 
 
 @lru_cache(maxsize=4096)
@@ -169,7 +168,7 @@ def identifier_parts(word: str) -> tuple[str, ...]:
 
 def english_stem(word: str) -> str:
     """Give the stem by which a store knows a folded word in lower case."""
-    return str(_stemmer("porter").stemWord(word)) if len(word) > 2 else word
+    return _stemmers(None)[0](word) if len(word) > 2 else word
 
 
 @lru_cache(maxsize=1 << 15)
@@ -178,54 +177,69 @@ def foreign_stems(word: str) -> tuple[str, ...]:
 
     Two forms of one word share a stem. English words are not indexed by these.
     """
-    if not _SHORTEST_STEM <= len(word) <= _LONGEST_WORD or any(map(str.isdigit, word)):
+    if not _SHORTEST_STEM <= len(word) <= _LONGEST_WORD or _DIGIT.search(word):
         return ()
-    stems = {word, *(_stemmer(language).stemWord(word) for language in _languages(_script(word[0])))}
-    kept = {fold(stem).lower() for stem in stems if len(stem) >= max(_SHORTEST_STEM, len(word) // 2)}
-    return tuple(STEM_MARK + stem for stem in sorted(kept) if _WORD.fullmatch(stem))
+    shortest = max(_SHORTEST_STEM, len(word) // 2)
+    stems = [
+        stem
+        for stem in {word, *[stem(word) for stem in _stemmers(_script(word[0]))]}
+        if len(stem) >= shortest
+    ]
+    spelled = " ".join(stems)
+    return tuple(
+        STEM_MARK + stem
+        for stem in sorted({*_WORD.findall((spelled if spelled.isascii() else fold(spelled)).lower())})
+    )
 
 
 def _foreign_words(body: str, encoded: bytes) -> set[str]:
     """Pick the words that may not be English. Work for each word is slow, so English and code get none."""
     is_latin = len(encoded) < _MOST_LATIN_BYTES * len(body) or len(body) == _MOST_STEMMED
-    if is_latin and not is_english(encoded) and _is_latin_prose(prose := " ".join(body.split("```")[::2])):
+    if is_latin and not is_english(encoded) and _is_foreign_prose(prose := " ".join(body.split("```")[::2])):
         return set(written_words(prose))
     if body.isascii() or not encoded.translate(None, _NOT_ALPHABETS):
         return set()
     return set(written_words(" ".join(_runs(_ALPHABETS).findall(body))))
 
 
-def _is_latin_prose(text: str) -> bool:
-    """Tell whether a text is mostly Latin letters and spaces, and not English."""
+def _is_foreign_prose(text: str) -> bool:
+    """Tell whether a text has the few signs and many vowels of prose in Latin letters, and is not English."""
     encoded = text.encode(errors="replace")
-    return len(encoded.translate(None, _PROSE_BYTES)) < len(text) / 4 and not is_english(encoded)
+    telling = encoded.translate(None, _NEUTRAL_BYTES)
+    signs, others = (len(telling.translate(None, letters)) for letters in (_LETTER_BYTES, _VOWEL_BYTES))
+    has_vowels = 3 * (len(telling) - others + _VOWELS_SPARED) >= len(telling) - signs
+    return _LETTERS_A_SIGN * signs < len(telling) and has_vowels and not is_english(encoded)
 
 
+@cache
 def _script(character: str) -> int:
     starts = [0, *_SCRIPTS]
     return 0 if "\u1e00" <= character <= "\u1eff" else starts[bisect(starts, ord(character)) - 1]
 
 
-@cache
-def _languages(script: int) -> list[str]:
-    import Stemmer
-
-    if script:
-        return [name for name in Stemmer.algorithms() if name in _SCRIPTS[script]]
-    others = {name for names in _SCRIPTS.values() for name in names} - {"serbian"}  # it has two scripts
-    return [name for name in Stemmer.algorithms() if name not in others and name not in _NOT_FOREIGN]
-
-
-def _stemmer(language: str) -> Any:
-    if language not in (made := vars(_stemmers)):
+def _stemmers(script: int | None) -> list[Callable[[str], str]]:
+    """Give this thread's stemmers for the languages of a script, or with None the English one."""
+    made: dict[int | None, list[Callable[[str], str]]] = vars(_of_thread).setdefault("stemmers", {})
+    if script not in made:
         import Stemmer
 
-        made[language] = Stemmer.Stemmer(language, 0)
-    return made[language]
+        not_latin = {name for names in _SCRIPTS.values() for name in names} - {
+            "serbian"
+        }  # it has two scripts
+        latin = set(Stemmer.algorithms()).difference(not_latin, _NOT_FOREIGN)
+        names = ["porter"] if script is None else _SCRIPTS.get(script, latin)
+        made[script] = [Stemmer.Stemmer(name, 0).stemWord for name in Stemmer.algorithms() if name in names]
+    return made[script]
 
 
 def _within(ranges: str, character: str) -> bool:
-    return any(first <= character <= last for first, last in zip(ranges[::3], ranges[2::3], strict=True))
+    return bisect(_bounds(ranges), ord(character)) % 2 == 1
+
+
+@cache
+def _bounds(ranges: str) -> list[int]:
+    """List where each of some ranges, which do not overlap, begins and is over."""
+    return sorted([*map(ord, ranges[::3]), *(ord(last) + 1 for last in ranges[2::3])])
 
 
 class _Folded(dict[int, str]):
@@ -234,7 +248,7 @@ class _Folded(dict[int, str]):
     def __missing__(self, code: int) -> str:
         character, unicode = chr(code), unicodedata.ucd_3_2_0
         category = unicode.category(character)
-        if character.isascii():
+        if character.isascii() or "\u4e00" <= character <= "\u9fff":
             folded = character
         elif _within(_IGNORED, character):
             folded = ""
@@ -259,7 +273,8 @@ class _Written(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         folded = _FOLDED[code]
-        self[code] = " " if folded == " " or (folded and is_unspaced(folded[0])) else chr(code)
+        is_apart = folded == " " or (folded and is_unspaced(folded[0])) or code == _AS_EMOJI
+        self[code] = " " if is_apart else chr(code)
         return self[code]
 
 

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from akasha_session import Memory
+from akasha_session.search.periods import dates_in
 from support.datasets import SHARED, needs_datasets
 from support.logbook import Logbook
 
@@ -139,3 +140,84 @@ def test_very_common_words_hide_no_old_text(tmp_path, search):
     assert len(search("open", until="2018").hits) == 4
     last_page = search("cannot open", offset=20_200)
     assert (len(last_page.hits), last_page.more) == (4, False)
+
+
+PASSING = "Job {} ended. I read the cache notes and left the queue alone, while a step hit some limit."
+
+
+@pytest.mark.parametrize("newer", [300, 3000])
+def test_age_never_hides_a_better_answer(tmp_path, search, newer):
+    Logbook(tmp_path, "old", time=1_500_000_000_000).exchange(
+        "Hello", "The queue limit is 12, and the cache is off."
+    )
+    search("")
+    log = Logbook(tmp_path, "new")
+    for number in range(newer):
+        log.start_turn(), log.user(PASSING.format(number))
+    log.flush()
+    for query in ("what is the queue limit?", "cache", "limit queue walrus"):
+        assert order(search, query)[0] == "old", query
+
+
+def test_more_uses_beat_many_newer_texts_of_the_same_length(tmp_path, search):
+    Logbook(tmp_path, "old", time=1_500_000_000_000).exchange("Quota: a quota is per user, one quota each")
+    search("")
+    log = Logbook(tmp_path, "new")
+    for number in range(1000):
+        log.user(f"Item {number:04} is not about a quota, I think")
+    log.flush()
+    assert order(search, "quota")[0] == "old"
+
+
+@pytest.mark.parametrize(
+    ("query", "older", "newer"),
+    [
+        ("deploy region", "The deploy region is Dublin.", "The deploy region is Dublin."),
+        ("pool size", "The pool size is 10.", "The pool size is 25 on every machine."),
+        (
+            "what is the upload limit?",
+            "The upload limit is 5 MB.",
+            "After complaints from the design team, we raised the limit on each upload to 50 MB last night.",
+        ),
+        ("超时", "超时是三十秒。", "因为夜里的任务总是失败，超时已经改为六十秒了。"),
+    ],
+)
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_the_newer_comes_first_between_equals_and_for_a_changed_fact(
+    tmp_path, search, query, older, newer, names
+):
+    Logbook(tmp_path, names[0]).exchange("Hello", newer)
+    search("")
+    Logbook(tmp_path, names[1], time=1_500_000_000_000).exchange("Hello", older)
+    assert order(search, query) == list(names)
+
+
+def test_the_users_answer_comes_before_the_question_that_asked_for_it(tmp_path, search):
+    log = Logbook(tmp_path)
+    log.exchange("Hello", "Good. Which staging database should I use?")
+    answer, _ = log.exchange("The database called heron, as the other one is shared with the design team")
+    assert search("database for staging").hits[0].seq == answer
+
+
+def test_an_error_comes_before_a_call_that_starts_with_its_word(tmp_path, search):
+    log = Logbook(tmp_path)
+    error = log.tool("bash", {"command": "curl localhost"}, "curl gave up: read timeout after 30 s")
+    log.tool("read", {"file_path": "timeout.py"}, "timeout = 3")
+    log.flush()
+    assert search("read timeout").hits[0].seq == error
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "date.today()",
+        "CVE-2025-1234",
+        "port 2022",
+        "pytz 2024.1",
+        "is_today",
+        "model-2024-08-06",
+        "in 2022.3",
+    ],
+)
+def test_what_only_looks_like_a_date_is_none(query):
+    assert dates_in(query) == (query, [])
