@@ -102,7 +102,9 @@ def _tagged(paragraphs: Sequence[str]) -> str:
 
 def without_notes(text: str) -> str:
     """Give a message's text as it was before notes were added to it."""
-    return text.partition(f"<{_TAG}>\n")[0].removesuffix("\n\n") if text.endswith(f"\n</{_TAG}>") else text
+    while text.endswith(f"\n</{_TAG}>") and f"<{_TAG}>\n" in text:
+        text = text.rpartition(f"<{_TAG}>\n")[0].removesuffix("\n\n")
+    return text
 
 
 def extended_content(content: Any, paragraph: str, block_type: str = "text") -> Any:

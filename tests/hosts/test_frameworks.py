@@ -370,7 +370,7 @@ def test_a_subagent_on_any_framework_has_a_session_of_its_own(start, inner_frame
 
 
 def test_the_model_is_shown_no_path_of_the_server(start, tmp_path):
-    app, akasha = start(may_fail=True)
+    app, akasha = start(settings={"tools": "all"}, may_fail=True)
     app.ask("The vault code is tangerine", user="ann")
     akasha.catch_up()
     for journal in (tmp_path / "akasha" / "journal").rglob("*.*"):

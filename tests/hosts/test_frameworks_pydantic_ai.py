@@ -53,7 +53,7 @@ def test_every_tool_answers_arbitrary_arguments(akasha):
     with Agent.parallel_tool_call_execution_mode("sequential"):
         Agent(TestModel(), capabilities=[AkashaCapability(akasha)]).run_sync("hello")
 
-    assert akasha.heard(ToolResult, "is_error") == [False] * 5
+    assert akasha.heard(ToolResult, "is_error") == [False] * len(akasha.session().tools)
 
 
 def test_structured_output_completes_its_tool_call(akasha):

@@ -180,7 +180,7 @@ class OpenAIApp(App):
         self.runner = AkashaRunner(akasha, scope=lambda ctx: scope(ctx.context)) if akasha else agents.Runner
         self.model = testing.ScriptedModel()
         self.model.enqueue(testing.ModelStep.respond(self._respond))
-        tools = [agents.function_tool(tool), *AkashaRunner.tools]
+        tools = [agents.function_tool(tool), *getattr(self.runner, "tools", AkashaRunner.tools)]
         self.agent = agents.Agent("assistant", model=self.model, tools=tools)
         self.options = options
         self.sessions = {}
