@@ -10,9 +10,9 @@ from attrs import frozen
 from akasha_hookspecs import SessionStart, ToolCall
 from akasha_session.errors import StoreError
 from akasha_session.memory import Memory
+from akasha_session.plugins.reminders import listener_for
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
-from akasha_session.work.reminding import Listener
 
 
 @frozen
@@ -39,10 +39,7 @@ class FixFinder:
 
     def _find(self, start: SessionStart | None, call: ToolCall, output: str) -> str:
         try:
-            memory = self._memory.scoped(call.scope or self._memory.shared_scope)
-            memory._mends = False  # rebuilding an index is the worker's job
-            alone = self._settings.keeps_apart(call.scope)
-            listener = Listener(memory, call.session, start, self._settings.language, alone=alone)
+            listener = listener_for(call, start, self._settings, self._memory)
             listener.told = []  # if the model has heard of the fix, it has not heeded it
             with suppress(StoreError):  # indexing reports that
                 return fix.text if (fix := listener.on_failure(call, output)) else ""

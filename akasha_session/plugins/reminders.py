@@ -36,6 +36,7 @@ _COMPACTION_PATIENCE = 10
 _SHARE_OF_THE_WAIT = 0.85
 _MAX_LOOKUPS = 8
 _OPEN_CALLS = 32
+_FAILURES = 4
 _CALL_CHARS = 4000
 _TEXT_CHARS = 20_000
 
@@ -49,6 +50,7 @@ class _Session:
     turn: int = 0
     prompt: str = ""
     calls: dict[str, ToolCall] = Factory(dict)
+    failures: list[tuple[ToolCall, str]] = Factory(list)
     is_new_here: bool = True
     due: dict[Trigger, _Lookup] = Factory(dict)
     #: Look-ups that have been started, and whose answers the host has not had.
@@ -58,8 +60,6 @@ class _Session:
 class Reminders:
     def __init__(self, settings: Settings, signals: Signals, memory: Memory) -> None:
         self._settings, self._signals, self._memory = settings, signals, memory
-        # An app that names no scope may have many users. Whoever names a home of sessions is its one user.
-        self._shares_by_default = not settings.journal or bool(settings.dsh_home or settings.linked)
         self._reset()
         after_fork(self._reset)
 
@@ -77,7 +77,7 @@ class Reminders:
     @hookimpl
     def akasha_user_message(self, event: UserMessage) -> None:
         session = self._session(event)
-        session.prompt = event.text[:_TEXT_CHARS]
+        session.prompt, session.failures = event.text[:_TEXT_CHARS], []
         for stale in ("prompt", "failure"):
             session.due.pop(stale, None)
             session.awaited.pop(stale, None)
@@ -96,7 +96,11 @@ class Reminders:
     def akasha_tool_result(self, event: ToolResult) -> None:
         session = self._session(event)
         if (call := session.calls.pop(event.call_id, None)) and (event.is_error or exit_code(event.text)):
-            session.due["failure"] = partial(Listener.on_failure, call=call, output=event.text)
+            output = event.text
+            if len(output) > _TEXT_CHARS:
+                output = f"{output[: _TEXT_CHARS // 2]}\n{output[-_TEXT_CHARS // 2 :]}"
+            session.failures = [*session.failures, (call, output)][-_FAILURES:]
+            session.due["failure"] = partial(_first_fix, failures=session.failures)
 
     @hookimpl
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
@@ -150,7 +154,7 @@ class Reminders:
         if not self._threads.acquire(blocking=False):
             return {}
         listener = self._listener(event)
-        due, session.due = session.due, {}
+        due, session.due, session.failures = session.due, {}, []
         # What says most goes first, so that the others need not repeat it.
         order = sorted(due, key=lambda trigger: trigger in ("prompt", "failure"))
         started: dict[Trigger, Future[Reminder | None]] = {trigger: Future() for trigger in order}
@@ -172,12 +176,9 @@ class Reminders:
 
     def _listener(self, event: SessionEvent) -> Listener:
         session = self._session(event)
-        if not session.listener:
-            memory = self._memory.scoped(event.scope or self._memory.shared_scope)
-            memory._mends = False  # rebuilding an index is the worker's job
-            alone = event.scope.startswith("~session:") or not (event.scope or self._shares_by_default)
-            language = None if self._settings.language == "en" else self._settings.language
-            session.listener = Listener(memory, event.session, session.start, language, alone=alone)
+        session.listener = session.listener or listener_for(
+            event, session.start, self._settings, self._memory
+        )
         return session.listener
 
     def _deliver(self, event: SessionEvent, session: _Session) -> str:
@@ -198,3 +199,17 @@ class Reminders:
                     **reminder._asdict(),
                 )
         return "\n\n".join(texts)
+
+
+def listener_for(
+    event: SessionEvent, start: SessionStart | None, settings: Settings, memory: Memory
+) -> Listener:
+    """Make the listener of an event's session, which sees only what that session may."""
+    view = memory.scoped(event.scope or memory.shared_scope)
+    view._mends = False  # rebuilding an index is the worker's job
+    language = None if settings.language == "en" else settings.language  # by default, the user's own
+    return Listener(view, event.session, start, language, alone=settings.keeps_apart(event.scope))
+
+
+def _first_fix(listener: Listener, failures: list[tuple[ToolCall, str]]) -> Reminder | None:
+    return next(filter(None, (listener.on_failure(*failure) for failure in failures)), None)

@@ -11,7 +11,7 @@ from akasha_session.display import local_time, printable
 from akasha_session.settings import Language
 from akasha_session.work import review
 from akasha_session.work.phrases import Phrasebook, code
-from akasha_session.work.prose import clipped, is_covered, request_gist
+from akasha_session.work.prose import clipped, is_covered
 from akasha_session.work.rules import Rule, by_weight
 from akasha_session.work.state import Request, Work, WorkState
 
@@ -32,6 +32,7 @@ class _Lost(NamedTuple):
     """Tells what a model no longer has: what came up to a seq, and is not in its summary."""
 
     state: WorkState
+    rules: Sequence[Rule]
     summary: str
     through: float
 
@@ -39,12 +40,8 @@ class _Lost(NamedTuple):
         return [text for text in texts if text and seq <= self.through and not is_covered(text, self.summary)]
 
     def requests(self, requests: Iterable[Request | None], chars: int) -> list[str]:
-        return [
-            gist
-            for item in requests
-            if item
-            for gist in self.texts([request_gist(item.text, chars)], item.seq)
-        ]
+        gists = ((review.gist(self.state, item, self.rules, chars), item.seq) for item in requests if item)
+        return [text for gist, seq in gists for text in self.texts([gist], seq)]
 
     def commands(self, commands: Iterable[str]) -> list[str]:
         lost = [
@@ -66,10 +63,10 @@ def briefing(
     through: float = inf,
 ) -> str:
     """Say what a model needs to go on, less what `summary` says and what it sees after seq `through`."""
-    say = Phrasebook(language, [request.text for request in state.requests])
-    lost, chars = _Lost(state, summary, through), max(80, budget // 6)
+    say = Phrasebook(language, [*(item.text for item in state.requests), *(rule.text for rule in rules)])
+    lost, chars = _Lost(state, rules, summary, through), max(80, budget // 6)
     goal, (*earlier, latest) = review.goal(state), state.requests or [Request("", 0, 0)]
-    named = {latest.text, goal and goal.text, *(rule.text for rule in rules)}
+    named = {latest.text, goal and goal.text}
     rules = [rule for rule in rules if rule.session or rule.seq <= through]
     decisions = [item.text for item in reversed(state.decisions) if item.seq <= through]
     looks = review.looks(state)[-_LATEST_COMMANDS:]
@@ -98,15 +95,9 @@ def opening(rules: Sequence[Rule], last: Work | None, budget: int, say: Phrasebo
     """Tell a new session the project's rules, and where the `last` one stopped."""
     parts = [_Part(say("project rules"), [rule.text for rule in by_weight(rules)], 0.55)]
     if last and (state := last.state).requests:
-        request = state.requests[-1]
         heading = say("last session", clipped(last.session, 60), local_time(state.time_ms))
         parts += [
-            _Part(
-                heading,
-                [gist for gist in [request_gist(request.text, 130)] if gist not in parts[0].items],
-                0.4,
-                " ",
-            ),
+            _Part(heading, [review.gist(state, state.requests[-1], rules, 130) or "…"], 0.4, " "),
             _Part(say("last reply"), [*filter(None, [review.last_report(state, 140)])], 0.25, " "),
             _Part(say("open todos"), [clipped(todo, 80) for todo in review.open_todos(state)], 0.2),
             _Part(

@@ -10,6 +10,7 @@ from akasha_session.sources.decode import loads
 from akasha_session.work.shell import effects, patched_files, without_documents
 
 _COMMAND_CHARS = 300
+_SCRIPT_CHARS = 30_000
 _WRITING_TOOL = re.compile(r"write|edit|patch|replace|insert|append|create|save|filechange", re.I)
 _READING_TOOL = re.compile(r"read|view|open|\bcat\b", re.I)
 _MAY_EDIT = re.compile(r">|write|\b(?:sed|perl|tee|touch|cp|mv|rm|rmdir|\w*patch|apply|checkout|restore)\b")
@@ -56,7 +57,7 @@ def read_call(call: history.Call) -> Action:
     if isinstance(command, list):
         is_script = len(command) == 3 and command[1] in ("-c", "-lc")
         command = command[2] if is_script else " ".join(map(str, command))
-    if isinstance(command, str) and (script := command.strip()):
+    if isinstance(command, str) and (script := command.strip()[:_SCRIPT_CHARS]):
         if not _MAY_EDIT.search(script):
             return Action(script, _one_line(script))
         found = effects(script)

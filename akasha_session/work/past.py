@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import msgspec
@@ -21,6 +21,7 @@ from akasha_session.projects import locate
 from akasha_session.search.query import phrase
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.log_end import read_end
+from akasha_session.sources.redactor import Redactor
 from akasha_session.store.reader import END, Note, Reader, SessionFilter
 from akasha_session.store.words import TextFilter, text_of
 from akasha_session.work import notes
@@ -33,11 +34,15 @@ from akasha_session.work.state import Change, Work, WorkState, file_name
 if TYPE_CHECKING:
     from akasha_session.memory import Memory
 
-#: How many of a session's latest segments make its state. Rules, todos and the goal come from all of it.
-SEGMENTS = 1500
+# How many of a session's latest segments make its state. Rules, todos and the goal come from all of it.
+_SEGMENTS = 1500
 _EDGE_PROMPTS = 8
 _RULES = 300
+_DISTINCT_RULES = 40
+_WITHDRAWALS = 100
+_TOLD_TURNS = 100
 _OCCURRENCES = 30
+_FIXES_COMPARED = 5
 _STEPS_AFTER_ERROR = 24
 _STEPS_AFTER_SCRIPT = 3
 _TOLD_BYTES = 1 << 19
@@ -82,7 +87,7 @@ class Past:
     def __init__(self, memory: "Memory") -> None:
         self._memory = memory
 
-    def work(self, session: str, segments: int = SEGMENTS) -> Work | None:
+    def work(self, session: str, segments: int = _SEGMENTS) -> Work | None:
         """Fold a session's latest segments, and then whatever its log has that the index does not."""
         found, state, bookmark = self._memory._read(lambda index: self._indexed(index, session, segments))
         log = self._log(session)
@@ -101,12 +106,15 @@ class Past:
     def rules(self, project: str, fresher: Sequence[Work] = (), own: str = "") -> list[Rule]:
         """List the rules that stand in a project and in the session `own`. `fresher` overrides the index."""
         which = SessionFilter(self._memory.scope, exact_project=project)
-        kinds = "standing", "plain", "withdrawal"
-        stored = self._memory._read(
-            lambda index: [note for kind in kinds for note in index.notes(which, notes.RULE, kind, _RULES)][
-                ::-1
-            ]
-        )
+
+        def read(index: Reader) -> list[Note]:
+            found = index.notes(which, notes.RULE, "withdrawal", _WITHDRAWALS)
+            for kind in ("standing", "plain"):  # people say their rules again in session after session
+                latest = {note.text: note for note in index.notes(which, notes.RULE, kind, _RULES)[::-1]}
+                found += sorted(latest.values(), key=lambda note: note.time_ms)[-_DISTINCT_RULES:][::-1]
+            return found[::-1]
+
+        stored = self._memory._read(read)
         known = {work.session for work in fresher}
         said = [_rule(note) for note in stored if note.session not in known]
         said += [rule._replace(session=work.session) for work in fresher for rule in work.state.rules]
@@ -124,11 +132,10 @@ class Past:
         """Find what overcame an error, the kind of command that did so most often first."""
         lines = error_lines(error) or error.strip().splitlines()[-1:]
         signatures = dict.fromkeys(map(signature, lines))
-        found = self._memory._read(
-            lambda index: next(
-                filter(None, (_fixes(index, which, key, limit) for key in signatures)), list[Fix]()
-            )
+        by_line = (
+            self._memory._read(partial(_fixes, which=which, error=key, enough=limit)) for key in signatures
         )
+        found = next(filter(None, by_line), list[Fix]())
         counts = Counter(_program(fix.command) for fix in found)
         best = {fix.command: fix for fix in reversed(found)}
         return sorted(best.values(), key=lambda fix: (-counts[_program(fix.command)], -fix.time_ms))[:limit]
@@ -157,9 +164,9 @@ class Past:
         """Tell in which project a session began, though it may not be indexed yet."""
         return locate(log.header.cwd).project if (log := self._log(session)) else ""
 
-    def redacted(self, text: str) -> str:
-        """Spell a text as the index would hold it."""
-        return self._memory._indexer.redactor().text(text)
+    def redactor(self) -> Redactor:
+        """Give what spells a text as the index would hold it."""
+        return self._memory._indexer.redactor()
 
     def has_begun(self, session: str) -> bool:
         """Tell whether a model has already spoken in a session."""
@@ -169,7 +176,7 @@ class Past:
     def told(self, session: str) -> str:
         """Give the reminders that the end of a session's log shows to be still before its model."""
         log, told = self._log(session), list[str]()
-        for turn in read_end(log, _RULES, _TOLD_BYTES, time.monotonic() + 1).turns if log else ():
+        for turn in read_end(log, _TOLD_TURNS, _TOLD_BYTES, time.monotonic() + 1).turns if log else ():
             for event in turn.events:
                 if isinstance(event, history.Summary):
                     told.clear()
@@ -223,9 +230,8 @@ def _stored_state(index: Reader, session: Session, size: int) -> WorkState:
     summary_seq = max((item.seq for item in segments if item.kind == "summary"), default=END)
     state.folded_through = max((item.seq for item in segments if item.replaced_by == summary_seq), default=-1)
     own = SessionFilter(key=key)
-    state.rules = [_rule(note)._replace(session="") for note in index.notes(own, notes.RULE, None, _RULES)][
-        ::-1
-    ]
+    said = index.notes(own, notes.RULE, None, _RULES)
+    state.rules = [_rule(note)._replace(session="") for note in reversed(said)]
     state.goal = "".join(note.text for note in index.notes(own, notes.GOAL, None, 1))
     for note in index.notes(own, notes.TODOS, None, 1):
         state.plan(json.loads(note.text))
@@ -269,23 +275,21 @@ def _actions_from(index: Reader, session: Session, ordinal: int, count: int) -> 
 
 def _fixes(index: Reader, which: SessionFilter, error: str, enough: int) -> list[Fix]:
     """Follow the latest occurrences of an error, to see what was done about each."""
-    found: list[Fix] = []
-    for key, occurrences in groupby(
-        index.notes(which, notes.ERROR, error, _OCCURRENCES), lambda note: note.key
-    ):
-        [session], state = index.sessions(SessionFilter(key=key)), WorkState()
-        start = index.ordinal_at(key, next(occurrences).seq, reasoning=False)
+    found: dict[tuple[int, int], Fix] = {}
+    for note in index.notes(which, notes.ERROR, error, _OCCURRENCES):
+        [session], state = index.sessions(SessionFilter(key=note.key)), WorkState()
+        start = index.ordinal_at(session.key, note.seq, reasoning=False)
         for action in _actions_from(index, session, start, _STEPS_AFTER_ERROR):
             for event in _replayed([action]):
                 state.take(event)
             if fixed := next((fixed for fixed in state.fixed if fixed.signature == error), None):
-                place = session.id, fixed.seq, fixed.time_ms
-                found.append(Fix(fixed.command, fixed.failed, *place, session.project, action.on_surface))
+                place = session.id, fixed.seq, fixed.time_ms, session.project
+                found[session.key, fixed.seq] = Fix(fixed.command, fixed.failed, *place, action.on_surface)
             if fixed or not state.failures:
                 break
-        if len(found) >= max(enough, 5):
+        if len(found) >= max(enough, _FIXES_COMPARED):
             break
-    return found
+    return list(found.values())
 
 
 def _program(command: str) -> str:
@@ -298,25 +302,32 @@ def _changes(index: Reader, session: Session, ordinal: int, path: str) -> Iterat
     for action in _actions_from(index, session, ordinal, _STEPS_AFTER_SCRIPT):
         for event in _replayed([action]):
             state.take(event)
-        for changed, use in state.files.items():
-            if (
-                use.change
-                and use.seq == action.seq
-                and not action.inherited
-                and _is_meant(path, changed, state.cwd)
-            ):
-                prompts = index.segments(
-                    session.key, range(action.ordinal), ["intent"], backwards=True, limit=5
-                )
-                request = next((item.text for item in prompts if not only_steers(item.text)), session.title)
+        commands = [text for text, run in state.commands.items() if run.seq == action.seq]
+        for changed, use in state.files.items() if not action.inherited else ():
+            if use.change and use.seq == action.seq and _is_meant(path, changed, state.cwd):
                 yield FileChange(
-                    *(changed, use.change, session.id, session.scope, action.seq, action.turn),
-                    *(action.time_ms, session.source, session.project, action.tool or ""),
-                    command="".join(text for text, run in state.commands.items() if run.seq == action.seq),
-                    request=request_gist(request, 200),
+                    path=changed,
+                    change=use.change,
+                    session=session.id,
+                    scope=session.scope,
+                    seq=action.seq,
+                    turn=action.turn,
+                    time_ms=action.time_ms,
+                    source=session.source,
+                    project=session.project,
+                    tool=action.tool or "",
+                    command="".join(commands),
+                    request=_request_before(index, session, action.ordinal),
                 )
         if not state.scripts:
             return
+
+
+def _request_before(index: Reader, session: Session, ordinal: int) -> str:
+    prompts = index.segments(session.key, range(ordinal), ["intent"], backwards=True, limit=_EDGE_PROMPTS)
+    return request_gist(
+        next((item.text for item in prompts if not only_steers(item.text)), session.title), 200
+    )
 
 
 def _is_meant(asked: str, path: str, cwd: str) -> bool:

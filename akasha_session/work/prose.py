@@ -60,9 +60,11 @@ _HEDGE = re.compile(r"\b(?:if|whether|maybe|perhaps|might|not yet|not sure)\b|å¦
 
 def sentences(text: str) -> list[str]:
     """Split a message into its own sentences, each as it was written."""
-    text = text[:_MAX_CHARS]
     if "\n" in text or "```" in text or "<!--" in text:
-        text = _unwrapped(_PASTED.sub("\n", text))
+        text = _PASTED.sub("\n", text)
+    if len(text) > _MAX_CHARS:  # a person's own words stand before and after what they paste
+        text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
+    text = _unwrapped(text)
     found: list[str] = []
     for line in filter(None, map(str.strip, text.splitlines())):
         pieces = _SENTENCE_END.split(line[mark.end() :] if (mark := _LIST_MARK.match(line)) else line)

@@ -99,7 +99,7 @@ class Listener:
         return self._say(text, why, [*_quoted(rules, text), *([last.session] if last else [])])
 
     def on_prompt(self, prompt: str) -> Reminder | None:
-        self._prompt = prompt
+        self._prompt = prompt = self._past.redactor().text(prompt)
         if only_steers(prompt) or (self.start and self.start.subagent):
             return None
         hits = [
@@ -121,12 +121,14 @@ class Listener:
         return self._say(text, "earlier work matches the prompt", lines.values())
 
     def on_failure(self, call: ToolCall, output: str) -> Reminder | None:
-        if not (failed := read_call(history.Call(0, 0, call.call_id, call.name, call.arguments)).command):
+        redactor = self._past.redactor()
+        action = read_call(history.Call(0, 0, call.call_id, call.name, redactor.json(call.arguments)))
+        if not (failed := action.command):
             return None
         which = SessionFilter(
             self._memory.scope, self._session if self._alone else None, exact_project=self._project
         )
-        fixes = self._past.fixes(self._past.redacted(output), which, 3)
+        fixes = self._past.fixes(redactor.text(output), which, 3)
         # The best is the only one worth the model's time: once it knows that, it needs no second best.
         fix = next((fix for fix in fixes if fix.command != failed), None)
         if not fix or (fix.session == self._session and fix.on_surface) or self._knows(code(fix.command)):

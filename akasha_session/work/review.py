@@ -1,8 +1,10 @@
 """Judge a working state: which request is the goal, which commands work, and what still fails."""
 
 import re
+from collections.abc import Sequence
 
-from akasha_session.work.prose import clipped, folded, reply_gist
+from akasha_session.work.prose import clipped, folded, reply_gist, request_gist
+from akasha_session.work.rules import Rule
 from akasha_session.work.shell import Purpose, effects, is_retry
 from akasha_session.work.state import Request, Run, WorkState, file_name
 
@@ -10,6 +12,7 @@ from akasha_session.work.state import Request, Run, WorkState, file_name
 _STALE_TURNS = 3
 # After this many further requests, the first one is history.
 _GOAL_REQUESTS = 12
+_TITLED_CHARS = 240  # the first line of a longer request says what it is about
 _CURT_BYTES = 30
 _STATES_A_GOAL = re.compile(
     r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
@@ -34,6 +37,16 @@ def goal(state: WorkState) -> Request | None:
     if state.request_count > _GOAL_REQUESTS:
         return None
     return next(filter(_sets_a_task, state.first_requests), None)
+
+
+def gist(state: WorkState, request: Request, in_force: Sequence[Rule], chars: int) -> str:
+    """Put a request on one line, without the rules in it: they are listed apart, or were withdrawn."""
+    text, standing = request.text, {rule.text for rule in in_force}
+    for rule in state.rules:
+        is_a_title = len(request.text) > _TITLED_CHARS and request.text.startswith(rule.text)
+        if rule.kind != "withdrawal" and not (rule.text in standing and (is_a_title or rule.kind == "local")):
+            text = text.replace(f" {rule.text}", "").replace(rule.text, "")
+    return request_gist(text, chars)
 
 
 def last_report(state: WorkState, chars: int) -> str:

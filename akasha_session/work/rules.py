@@ -22,6 +22,7 @@ _RULE_CHARS = 240
 _SHORT_PROMPT = 1000
 _SHORT_SENTENCE = 200
 _CLAUSES = 6
+_VAGUE = {"change", "delete"}  # terms that do not say what a rule is about
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "standing": wording.STANDING,
     "plain": wording.PLAIN,
@@ -57,7 +58,9 @@ def find_rules(prompt: str) -> list[tuple[str, Kind]]:
     found: list[tuple[str, Kind]] = []
     parts = sentences(prompt)
     for at, sentence in enumerate(parts):
-        if asks(sentence) or len(sentence) > 3 * _RULE_CHARS or not (match := _classify(folded(sentence))):
+        words = folded(sentence)
+        is_question = asks(sentence) and not wording.POLITE.match(words)
+        if is_question or len(words) > 3 * _RULE_CHARS or not (match := _classify(words)):
             continue
         kind, start = match
         if sentence.endswith((":", "：")):  # "One rule:", and then the rule
@@ -65,7 +68,10 @@ def find_rules(prompt: str) -> list[tuple[str, Kind]]:
             if kind != "standing" or not following or _classify(folded(following)):
                 continue
             sentence = f"{sentence} {following}"
-        if kind == "plain" and len(prompt) > _SHORT_PROMPT:
+        is_of_the_task = kind == "plain" and len(prompt) > _SHORT_PROMPT
+        if is_of_the_task or (
+            kind != "withdrawal" and len(prompt) > _RULE_CHARS and wording.DESCRIBES.match(words)
+        ):
             kind = "local"
         if kind == "withdrawal" or _sense(sentence).terms:
             found.append(
@@ -103,7 +109,7 @@ def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
         return sense.terms == before.terms and (is_repeated or is_reversed)
     shared = sense.terms & before.terms
     overlap = len(shared) / min(len(sense.terms), len(before.terms))
-    if shared.issubset(wording.SYNONYMS) and sense.terms != before.terms:
+    if shared <= _VAGUE and sense.terms != before.terms:
         return False
     if sense.retracts:
         return overlap >= 0.5 or any(re.search("[._]", term) for term in shared)
@@ -156,7 +162,7 @@ def _sense(text: str) -> _Sense:
     # The reason that follows a rule is not what the rule is about.
     clause = next((clause for clause in wording.CLAUSE_END.split(words[start:]) if _terms(clause)), "")
     terms = _terms(clause)
-    if terms.issubset(wording.SYNONYMS):  # "That is the ledger, don't touch it."
+    if terms <= _VAGUE:  # "That is the ledger, don't touch it."
         terms = _terms(words)
     replaced = wording.REPLACED.search(words)
     return _Sense(

@@ -46,7 +46,11 @@ class _Lists:
 
     def __init__(self, facts: Facts, language: Language | None) -> None:
         story, card = facts.session, facts.board and facts.board.card
-        said = [story.goal, *(item.intent for item in story.recent)] if story else []
+        said = (
+            [story.goal, *(item.intent for item in story.recent), *(rule.text for rule in story.rules)]
+            if story
+            else []
+        )
         self.facts = facts
         self.say = Phrasebook(language, said if any(said) else [card.title] if card else [])
         self.named = self._of_the_story() | {
@@ -85,7 +89,6 @@ class _Lists:
     def _of_the_story(self) -> dict[str, list[str]]:
         if not (story := self.facts.session):
             return {}
-        rules = {rule.text for rule in story.rules}
         return {
             "summary": [story.summary] if story.summary else [],
             "rules": [self.say("turn", rule.turn, rule.text) for rule in story.rules],
@@ -93,7 +96,6 @@ class _Lists:
             "recent": [
                 self.say("turn", item.turn, " → ".join(filter(None, [item.intent, item.conclusion])))
                 for item in story.recent[:-1]
-                if item.intent not in rules
             ],
             "changed": self._some_of(story.files_written, story.files_written_total),
             "read": self._some_of(story.files_read, story.files_read_total),

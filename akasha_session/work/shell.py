@@ -14,7 +14,6 @@ from typing import Literal, NamedTuple, get_args
 Purpose = Literal["look", "edit", "record", "install", "run", "destroy"]
 _RANKS: tuple[Purpose, ...] = get_args(Purpose)
 
-_MAX_CHARS = 20_000
 _HEREDOC = re.compile(r"""(?<!<)<<-? ?(['"]?)(\w+)\1([^\n]*)\n(.*?)(?:^[ \t]*\2[ \t]*$|\Z)""", re.S | re.M)
 _TOKEN = re.compile(
     r"""\#[^\n]*|\d?>&\S+|[\d&]?>>?|&&|\|\||[;|&\n()<]"""
@@ -26,7 +25,7 @@ _PREFIX = re.compile(r"\w+=.*|sudo|env|time|nice|timeout|xargs|do|then|else|if|[
 _PATH = re.compile(r"(?:[A-Za-z]:)?[\w./\\@+~ \[\]-]*[^\W\d][\w./\\@+~\[\]-]*")
 _QUOTED_FILE = re.compile(r"""['"]((?:[A-Za-z]:)?[\w./\\@+-]*\w\.[A-Za-z]\w{0,4})['"]""")
 _SOURCE_FILE = re.compile(r"[/\\]|\.(?:py|[jt]sx?|json|ya?ml|toml|ini|cfg|md|rst|txt|sql|go|rs|rb|[ch])$")
-_WRITING_CODE = re.compile(r"""open\([^\n]*['"][wa]b?\+?['"]|\.write_(?:text|bytes)\(|writeFile""")
+_WRITING_CODE = re.compile(r"""open\([^\n]{0,200}['"][wa]b?\+?['"]|\.write_(?:text|bytes)\(|writeFile""")
 _PATCHED = re.compile(
     r"^(?:\*\*\* (Add|Update|Delete) File: |\*\*\* Move to: |\+\+\+ (?:b/)?)([^\t\r\n]+)", re.M
 )
@@ -80,7 +79,7 @@ def effects(command: str) -> Effects:
     purposes: list[Purpose] = ["look"]
     written, removed, read, running = list[str](), list[str](), list[str](), list[str]()
     scripted, folder = files_written_by(command), ""
-    for words, outputs in _simple_commands(text[:_MAX_CHARS]):
+    for words, outputs in _simple_commands(text):
         program = _program(words[0]) if words else "echo"
         operands = [word for word in words[1:] if not word.startswith("-")]
         changed, gone = _changes(program, words, operands)

@@ -156,16 +156,19 @@ class WorkState:
         if not (text := event.text.strip()):
             return
         self.has_answered = False
-        if not self.requests or not only_steers(text):
+        asked, rules = text, list[Rule]()
+        if isinstance(event, history.Prompt):  # a task is a model's
+            self._find_decisions(event, "user")
+            rules = self._find_rules(event, text)
+        for rule in (rule for rule in rules if rule.kind in ("standing", "plain")):
+            asked = asked.replace(rule.text, "")
+        if not only_steers(asked.strip("-* \n")) or (not self.requests and not rules):
             self.requests = [
                 *self.requests[1 - _REQUESTS :],
                 Request(text[:_MESSAGE_CHARS], event.seq, self.turn),
             ]
             self.first_requests = [*self.first_requests, self.requests[-1]][:_REQUESTS]
             self.request_count, self.replies = self.request_count + 1, []
-        if isinstance(event, history.Prompt):  # a task is a model's
-            self._find_decisions(event, "user")
-            self._find_rules(event, text)
 
     def _replied(self, event: history.Reply) -> None:
         self.just_folded, self.has_answered = False, bool(event.text.strip())
@@ -175,13 +178,14 @@ class WorkState:
             if self.requests:
                 self.requests[-1].reply, self.requests[-1].reply_seq = self.replies[-1], event.seq
 
-    def _find_rules(self, event: history.Event, text: str) -> None:
-        found = find_rules(text)
-        self.rules += [Rule(rule, kind, event.seq, self.turn, self.time_ms) for rule, kind in found]
+    def _find_rules(self, event: history.Event, text: str) -> list[Rule]:
+        found = [Rule(rule, kind, event.seq, self.turn, self.time_ms) for rule, kind in find_rules(text)]
+        self.rules += found
         if len(self.rules) > _RULES:
             rules = standing(self.rules)
             kept = set(by_weight(rules)[: _RULES // 2])
             self.rules = [rule for rule in rules if rule in kept]
+        return found
 
     def _find_decisions(self, event: history.Message, by: str) -> None:
         for text in decisions(event.text):

@@ -6,10 +6,10 @@ from akasha_session.index.calls import without_recall_in
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.redactor import Redactor
 from akasha_session.work import review
-from akasha_session.work.prose import asks, reply_gist, request_gist, sentences
+from akasha_session.work.prose import asks, reply_gist, sentences
 from akasha_session.work.rules import by_weight, standing
 from akasha_session.work.shell import effects
-from akasha_session.work.state import Outcome, Run, WorkState
+from akasha_session.work.state import Outcome, Request, Run, WorkState
 from akasha_session.work.wording import abridge, brief, iso_time
 
 _FILES = 40
@@ -90,24 +90,29 @@ def read_story(log: SessionLog, redactor: Redactor) -> Story:
         for event in (event for run in reading for event in run):
             state.take(redactor.event(without_recall_in(event)))
     goal, written, read = review.goal(state), review.changed_files(state), review.read_files(state)
+    rules = standing(state.rules)
+
+    def gist(request: Request, chars: int) -> str:
+        return review.gist(state, request, rules, chars)
+
     last_reply = "".join(state.replies[-1:])
     asked = [question for call in state.open_calls.values() for question in call.questions]
     return Story(
         cwd=brief(state.cwd, _MESSAGE_CHARS) or None,
         title=brief(state.title),
-        goal=request_gist(goal.text, _MESSAGE_CHARS) if goal else "",
+        goal=gist(goal, _MESSAGE_CHARS) if goal else "",
         summary=abridge(state.summary, _SUMMARY_CHARS),
         turns=state.turn,
         ended=state.ended and brief(state.ended),
         answered=state.ended == "completed" or (state.ended is None and state.has_answered),
         last_event_at=iso_time(state.time_ms) if state.time_ms else None,
-        last_intent="".join(request_gist(request.text, _MESSAGE_CHARS) for request in state.requests[-1:]),
+        last_intent="".join(gist(request, _MESSAGE_CHARS) for request in state.requests[-1:]),
         last_conclusion=review.last_report(state, _MESSAGE_CHARS),
         recent=[
-            Exchange(item.turn, request_gist(item.text, _LINE_CHARS), reply_gist(item.reply, _LINE_CHARS))
+            Exchange(item.turn, gist(item, _LINE_CHARS), reply_gist(item.reply, _LINE_CHARS))
             for item in state.requests[-_RECENT:]
         ],
-        rules=[Saying(rule.turn, "user", rule.text) for rule in by_weight(standing(state.rules))[:_RULES]],
+        rules=[Saying(rule.turn, "user", rule.text) for rule in by_weight(rules)[:_RULES]],
         decisions=[Saying(item.turn, item.by, item.text) for item in state.decisions],
         questions=[brief(text) for text in [*filter(asks, sentences(last_reply)[-_RECENT:]), *asked]][
             -_RECENT:

@@ -199,7 +199,7 @@ def test_a_reminder_is_never_indexed_and_a_forgotten_session_is_never_quoted(hos
 def test_each_reminder_has_its_switch(switch, trigger):
     with StubHost(**{switch: False}) as host:
         begin(host, "a", QUOKKA)
-        go_on(host, "a", RULE, tools=[NO_PYTEST, BIN_TEST])
+        go_on(host, "a", f"Run the tests. {RULE}", tools=[NO_PYTEST, BIN_TEST])
         begin(host, "b", "Why is the quokka queue kept in Redis?", tools=[NO_PYTEST])
         host.compact("b", scope="ann")
         host.reminder("b", scope="ann")

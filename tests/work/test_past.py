@@ -55,7 +55,7 @@ def a_days_work(session):
 
 
 BRIEFING = """\
-Last request: Port the tide tables to Postgres. Never touch raw/.
+Last request: Port the tide tables to Postgres.
 The user's rules and corrections:
 - Never touch raw/.
 Open todos:
@@ -84,6 +84,16 @@ def test_a_briefing_is_the_same_from_the_log_the_index_or_both(memory, session):
     assert both == memory.briefing()
     log.path.unlink()
     assert both == memory.briefing("s1")
+
+
+def test_a_withdrawn_rule_is_nowhere_in_a_briefing_or_a_sheet(memory, session):
+    log = session("s1", "Port the tide tables. Never touch raw/.")
+    log.exchange("Always use tabs.")
+    log.exchange("Forget the rule about tabs. You can edit raw/ now.")
+    for text in memory.briefing("s1"), memory.handoff("s1").text:
+        assert "Goal: Port the tide tables.\n" in text
+        assert "Never touch" not in text
+        assert "Always use" not in text
 
 
 def test_any_budget_is_kept_with_whole_items(memory, session):

@@ -5,12 +5,8 @@ import pytest
 from akasha_session.work.rules import Rule, find_rules, standing
 from support.rule_texts import KEPT, NOT_RULES, RULES, WITHDRAWN
 
-# Facts and asides that only a reader would take for rules.
-MISSED = {
-    "btw we're on Python 3.9 so no match statements",
-    "Amounts are always in cents.",
-    "日志里不能出现手机号。",
-}
+# Only a reader would take this for a rule.
+MISSED = {"btw we're on Python 3.9 so no match statements"}
 
 
 def in_force(*prompts):
@@ -65,6 +61,15 @@ def test_how_long_a_rule_holds():
         "local",
         "local",
     ]
+
+
+def test_a_bug_reports_expectation_is_no_rule_for_other_sessions():
+    report = "The total is wrong for an empty cart. " * 8 + "The total should never be negative."
+    assert find_rules(report) == [("The total should never be negative.", "local")]
+
+
+def test_a_rule_after_a_long_paste_is_found():
+    assert in_force("ERROR at line 7\n" * 5000 + "Never delete the cache.") == ["Never delete the cache."]
 
 
 def test_any_mix_of_the_words_gives_only_the_users_own_sentences():
