@@ -16,10 +16,9 @@ _WORD = re.compile(r"(?<![a-z0-9_'])[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_']*(?:[.-][
 _URL = re.compile(r"\w+://\S+")
 # A contraction, a hash or a generated id.
 _NO_WORD = re.compile(r"'|\d[a-z]+\d")
+_FUNCTION_WORDS = [word for word in STOP_WORDS if is_unspaced(word[0])]
 # Chinese is split at its function words, and Japanese at its hiragana.
-_BREAKS = re.compile(
-    "|".join([*sorted(filter(is_unspaced, STOP_WORDS), key=len, reverse=True), "[ぁ-ゖ请也都就再这那些很]"])
-)
+_BREAKS = re.compile("|".join([*sorted(_FUNCTION_WORDS, key=len, reverse=True), "[ぁ-ゖ请也都就再这那些很]"]))
 _FILLER = frozenset(
     """
     absolutely again already done excellent good great just let like look need next not now okay one only out
