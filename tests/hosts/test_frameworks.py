@@ -103,7 +103,7 @@ def test_with_no_scope_a_session_sees_only_itself(start):
 @pytest.mark.parametrize("user", [42, UUID(int=7), "default", "../安 娜\n" * 40])
 def test_any_name_will_do_for_a_scope(start, user):
     app, _ = start()
-    app.ask("保险柜的密码是 tangerine", "../first", user)
+    app.ask("保险柜的颜色是 tangerine", "../first", user)
 
     assert "tangerine" in app.ask("search 保险柜", "second", user)
 
