@@ -85,6 +85,20 @@ def test_a_repeated_failing_command_is_interrupted(agent):
     assert (agent.project / "other").exists()
 
 
+def test_an_edit_that_keeps_missing_is_interrupted(agent):
+    file = agent.project / "a.txt"
+    file.write_text("a\n")
+    if isinstance(agent, Codex):
+        script = [
+            Use("apply_patch", "*** Begin Patch\n*** Update File: a.txt\n@@\n-x\n+y\n*** End Patch\n")
+        ] * 7
+    else:
+        edit = Use("Edit", {"file_path": str(file), "old_string": "x", "new_string": "y"})
+        script = [Use("Read", {"file_path": str(file)}), *[edit] * 7]
+    agent.ask("Change it.", *script)
+    assert "This call was not run" in agent.model.seen
+
+
 def test_a_loop_is_interrupted_in_codexs_code_mode(make):
     codex = make(Codex, model_name="gpt-6.2-sol")
     codex.install()

@@ -26,6 +26,7 @@ Fields = Mapping[str, Any]
 _TOOL_PREFIX = "mcp__akasha__"
 #: How long a prompt waits for the index to catch up: a session's first one, and a later one.
 _FIRST_WAIT_SECONDS, _WAIT_SECONDS = 1.5, 0.06
+_STOP_NOW = "No more tools will run in this turn: end it, and tell the user what blocks you."
 _LOG_END_BYTES = 1 << 18
 #: Claude Code gives a batch's results no flag, only such words.
 _CLAUDE_FAILURE = re.compile(r"Exit code -?[1-9]|<tool_use_error>|Error: |File does not exist")
@@ -52,7 +53,7 @@ class AgentHooks:
     def __init__(self, config_path: str) -> None:
         self._config_path = config_path
         self._akasha = Akasha(**AgentConfig.read(Path(config_path)).keywords())
-        self._hook = self._akasha.hook
+        self._hook, self._tools = self._akasha.hook, offered(self._akasha.settings.tools)
         self._sessions: Recent[str, _Session | None] = Recent(lambda: None)
         self._asker: str | None = None
         self._handlers: dict[str, Callable[[_Session, Fields], Fields]] = {
@@ -68,7 +69,7 @@ class AgentHooks:
         hints = {"readOnlyHint": True, "openWorldHint": False}
         return [
             {"name": t.name, "description": t.description, "inputSchema": t.parameters, "annotations": hints}
-            for t in offered(self._akasha.settings.tools)
+            for t in self._tools
         ]
 
     def use_tool(self, call: Fields) -> tuple[str, bool]:
@@ -136,25 +137,34 @@ class AgentHooks:
         return self._context(session, fields, with_bar=True)
 
     def _calling(self, session: _Session, fields: Fields) -> Fields:
-        call_id, name, arguments = fields["tool_use_id"], fields["tool_name"], fields["tool_input"]
-        self._begin_turn(session)
-        for patch in [other for other, tool in session.calls.items() if tool == "apply_patch"]:
-            self._result(session, patch, "The patch did not apply.", is_error=True)  # no hook says so
-        if not session.calls:  # then the model has been asked anew
-            self._hook.akasha_assistant_message(event=live.AssistantMessage(session=session.id))
-        if name == "apply_patch" and isinstance(arguments, dict):  # as in the log: it is no shell's command
-            arguments = {"input": arguments.get("command")}
-        text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-        call = live.ToolCall(session=session.id, call_id=call_id, name=name, arguments=text)
-        answers, session.calls[call_id] = self._hook.akasha_tool_call(event=call), name
-        if reason := session.verdict or next((a.reason for a in answers if isinstance(a, live.Refuse)), ""):
-            session.refused.add(call_id)
-            self._result(session, call_id, reason, is_error=True)
-            return {**_decision("deny", session.verdict or reason), **_stop(session, fields)}
-        if name.startswith(_TOOL_PREFIX) and fields["host"] == "claude-code":
+        if refusal := self._screen(session, fields):
+            return {**_decision("deny", refusal), **_stop(session, fields)}
+        is_ours = fields["tool_name"] in [_TOOL_PREFIX + tool.name for tool in self._tools]
+        if is_ours and fields["host"] == "claude-code":
             self._asker = session.id  # the call itself names no session
             return _decision("allow", "akasha-session's tools only read its index")
         return {}
+
+    def _screen(self, session: _Session, call: Fields) -> str:
+        """Tell the plugins of a call, and give the reason if it is not to be run."""
+        call_id, name, arguments = call["tool_use_id"], call["tool_name"], call["tool_input"]
+        self._begin_turn(session)
+        for patch in [other for other, tool in session.calls.items() if tool == "apply_patch"]:
+            self._result(session, patch, "The patch did not apply.", is_error=True)  # no hook says so
+        if name == "apply_patch" and isinstance(arguments, dict):  # as in the log: it is no shell's command
+            arguments = {"input": arguments.get("command")}
+        refusal = ""
+        if not session.verdict:
+            if not session.calls:  # then the model has been asked anew
+                self._hook.akasha_assistant_message(event=live.AssistantMessage(session=session.id))
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+            event = live.ToolCall(session=session.id, call_id=call_id, name=name, arguments=text)
+            answers, session.calls[call_id] = self._hook.akasha_tool_call(event=event), name
+            if not (refusal := next((a.reason for a in answers if isinstance(a, live.Refuse)), "")):
+                return ""
+            self._result(session, call_id, refusal, is_error=True)
+        session.refused.add(call_id)
+        return f"{session.verdict}. {_STOP_NOW}" if session.verdict else refusal
 
     def _returned(self, session: _Session, fields: Fields) -> Fields:
         call_id, response = fields["tool_use_id"], fields["tool_response"]
@@ -166,13 +176,14 @@ class AgentHooks:
         return self._context(session, fields)
 
     def _batch_returned(self, session: _Session, fields: Fields) -> Fields:
+        refusal = ""
         for call in loads(fields["tool_calls"]):
             call_id, (text, media) = call["tool_use_id"], _content_of(call.get("tool_response"))
             if call_id not in session.calls and call_id not in session.refused:
-                # Its arguments were turned down before any hook saw them.
-                self._calling(session, {**fields, **call})
+                # The host turned its arguments down before any hook saw them.
+                refusal = self._screen(session, call) or refusal
             self._result(session, call_id, text, media, is_error=bool(_CLAUDE_FAILURE.match(text)))
-        return {**self._context(session, fields), **_stop(session, fields)}
+        return {**self._context(session, fields, refusal), **_stop(session, fields)}
 
     def _stopped(self, session: _Session, fields: Fields) -> Fields:
         reply = live.AssistantMessage(session=session.id, text=fields["last_assistant_message"] or "")
@@ -202,8 +213,10 @@ class AgentHooks:
                 event=live.TurnEnd(session=session.id, turn=session.turn, reason=reason)
             )
 
-    def _context(self, session: _Session, fields: Fields, *, with_bar: bool = False) -> Fields:
-        parts = [self._akasha.reminder(session.id)]
+    def _context(
+        self, session: _Session, fields: Fields, note: str = "", *, with_bar: bool = False
+    ) -> Fields:
+        parts = [self._akasha.reminder(session.id), note]
         if with_bar and (bar := self._akasha.prompt_context(session.id)) != session.bar:
             session.bar = bar
             parts.insert(0, bar)
