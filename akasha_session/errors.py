@@ -19,15 +19,19 @@ class StoreError(AkashaError):
     """The index cannot be opened, read or written."""
 
 
+class StoreAway(StoreError):
+    """The database server is slow or cannot be reached. That may pass by itself."""
+
+
 class LoopCancelled(AkashaError):
     """The run was stopped because the model was looping, as `on_loop` asks."""
 
 
 class MissingExtra(AkashaError, ImportError):
-    """A feature whose libraries, those of the `serve` extra, are not installed."""
+    """A feature whose libraries, those of an extra, are not installed."""
 
-    def __init__(self, feature: str, cause: ImportError) -> None:
-        super().__init__(f'{feature} needs the serve extra: install "akasha-session[serve]" ({cause})')
+    def __init__(self, feature: str, cause: ImportError, extra: str = "serve") -> None:
+        super().__init__(f'{feature} needs the {extra} extra: install "akasha-session[{extra}]" ({cause})')
 
 
 def require_counts(least: int = 0, /, **values: int) -> None:

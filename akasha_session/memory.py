@@ -20,9 +20,9 @@ from akasha_session.search.periods import Moment, parse_period
 from akasha_session.sources.dsh.layout import DshHome
 from akasha_session.sources.homes import Homes, SessionLog
 from akasha_session.sources.links import Link, Links, changing_links, read_links
-from akasha_session.store import StoreReset
+from akasha_session.store import StoreReset, open_store
+from akasha_session.store.address import SQLITE, PostgresAddress, store_address
 from akasha_session.store.reader import END, Reader, SessionFilter
-from akasha_session.store.sqlite.database import SqliteStore
 from akasha_session.telemetry import traced
 
 # Each of these loads when its method is called, so that a search pays for none of them.
@@ -53,6 +53,7 @@ class Memory:
     It reads the journal, a DSH home, the folders in `sources` (by the name of their source) and the homes
     linked in the data directory. With `read_dsh=False` it reads no DSH home, nor linked ones unless
     `linked`.
+    A `store` is a `postgresql://` URL, and takes the place of the data directory's files.
     `plugins` and, with `entry_points`, installed plugins may bring sources and rules of redaction.
 
     A session is named by its id or a unique prefix of it. Where it may be left out, it is the latest.
@@ -63,6 +64,7 @@ class Memory:
         data_dir: Path | str | None = None,
         dsh_home: Path | str | None = None,
         *,
+        store: str | PostgresAddress | None = None,
         sources: Mapping[str, Path | str] | None = None,
         read_dsh: bool = True,
         linked: bool | None = None,
@@ -78,7 +80,9 @@ class Memory:
         self._mends = True
         self._before_search: Callable[[], object] = lambda: None
         self._extensions = Extensions(plugins, entry_points=entry_points)
-        self._store = SqliteStore(self.data_dir)
+        #: Where the store is, unless that is the data directory.
+        self.store = store_address(store)
+        self._store = open_store(self.data_dir, self.store)
         linked = read_dsh if linked is None else linked
         self._homes = Homes(
             self.data_dir, self._store.journal, self.dsh, sources or {}, self._extensions, linked=linked
@@ -88,6 +92,7 @@ class Memory:
         #: What makes a `Memory` like this one in another process.
         self._options: dict[str, Any] = {
             "data_dir": self.data_dir,
+            "store": self.store or SQLITE,
             "dsh_home": dsh_home and self.dsh and self.dsh.home,
             "sources": dict(sources or {}),
             "read_dsh": read_dsh,
@@ -97,6 +102,8 @@ class Memory:
         }
         self._limits = cache(self._find_limits)
         self._indexer = Indexer(self._store, self._homes, self._extensions, injected_blocks, self._options)
+        if self.store is not store:  # our own workers are given an address, and may start during an outage
+            self._store.connect()
 
     def __enter__(self) -> Self:
         return self

@@ -33,6 +33,7 @@ from akasha_session.plugins.scheduler import IndexScheduler
 from akasha_session.settings import Settings
 from akasha_session.signals import Signals
 from akasha_session.sources.redactor import Redactor
+from akasha_session.store.address import SQLITE, PostgresAddress
 from akasha_session.store.sqlite.database import SqliteStore
 
 if TYPE_CHECKING:
@@ -80,12 +81,14 @@ class Akasha:
         self.memory = _HostMemory(
             self.settings.data_dir,
             self.settings.dsh_home,
+            store=self.settings.store or SQLITE,
             read_dsh=self.settings.dsh_home is not None,
             linked=self.settings.linked,
             injected_blocks=self.settings.injected_blocks,
             plugins=plugins,
             entry_points=self.settings.entry_points,
         )
+        self.memory._store.connect()
         self.memory.settings = self.settings
         self._redactor = Redactor(self.memory._extensions.rules.values())
         self.signals = Signals(clock, self._redactor.value)
@@ -156,6 +159,10 @@ class Akasha:
         """Index every turn that has ended, or those of one scope, and tell whether `timeout` was enough."""
         return self._scheduler.catch_up(timeout, None if scope is None else name_of("scope", scope))
 
+    def flush(self) -> bool:
+        """Try to store the events that wait in memory, and tell whether all events so far are stored."""
+        return not (self.memory.journal and self.memory.journal.flush())
+
     def close(self) -> None:
         """Finish pending work and end the worker. This also runs when the interpreter exits."""
         if not self._closed:
@@ -170,7 +177,8 @@ class Akasha:
         settings, signals = self.settings, self.signals
         if settings.journal:
             self.memory.journal = JournalWriter(
-                self.memory._store,
+                self.memory._store.journal,
+                self.memory._store.tombstones,
                 self._redactor,
                 signals,
                 clock,
@@ -184,8 +192,8 @@ class Akasha:
         self._conversations = Conversations()
         return [
             self._conversations,
-            ObservationLog(settings.data_dir, signals, self._is_forgotten),
-            RhythmBar(settings, signals, self._stored_totals()),
+            ObservationLog(None if settings.store else settings.data_dir, signals, self._is_forgotten),
+            RhythmBar(settings, signals, {} if settings.store else self._stored_totals()),
             self._scheduler,
             *filter(None, [journal]),
             Reminders(settings, signals, self.memory),
@@ -244,4 +252,4 @@ def _paragraphs(answers: list[object] | None) -> str:
 
 
 def _plain(_owner: object, _setting: object, value: object) -> object:
-    return str(value) if isinstance(value, Path) else value
+    return str(value) if isinstance(value, Path | PostgresAddress) else value

@@ -11,6 +11,7 @@ from attrs import Attribute, field, fields_dict, frozen
 from akasha_session.errors import InvalidInput
 from akasha_session.paths import checked_path, data_dir_path
 from akasha_session.redaction.injected import INJECTED_BLOCKS
+from akasha_session.store.address import PostgresAddress, store_address
 from akasha_session.tools import offered
 from akasha_session.watch.density import THRESHOLDS, WINDOW_TURNS
 from akasha_session.watch.hits import Sensitivity
@@ -69,6 +70,7 @@ class Settings:
     """The keyword arguments of `Akasha`. The table in docs/embedding.md explains each."""
 
     data_dir: Path = field(default=None, converter=data_dir_path)
+    store: PostgresAddress | None = field(default=None, converter=store_address)
     dsh_home: Path | None = field(default=None, converter=_home)
     journal: bool = field(validator=_flag)
     linked: bool = field(validator=_flag)

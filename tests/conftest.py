@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
     """Keep every test away from the real ~/.akasha and the hosts' real folders."""
-    folders = ("AKASHA_DIR", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+    folders = ("AKASHA_DIR", "AKASHA_STORE", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
     for name in [name for name in os.environ if name.startswith("DSH_") or name in folders]:
         monkeypatch.delenv(name)
     home = tmp_path_factory.mktemp("user")

@@ -1,6 +1,7 @@
-"""What every command shares: three options, error handling, and a caught-up `Memory`."""
+"""What every command shares: four options, error handling, and a caught-up `Memory`."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -24,6 +25,7 @@ class Options(NamedTuple):
     json: bool
     data_dir: str | None
     home: str | None
+    store: str | None = None
 
     @contextmanager
     def memory(self, scope: str | None = None, *, catch_up: bool = True) -> Iterator["Memory"]:
@@ -43,9 +45,12 @@ def command(function: Callable[..., None]) -> click.Command:
     """Make a subcommand of a function that takes `Options` first. Put this above its own options."""
 
     @functools.wraps(function)
-    def run(as_json: bool, data_dir: str | None, home: str | None, **arguments: Any) -> None:
+    def run(
+        as_json: bool, data_dir: str | None, home: str | None, store: str | None, **arguments: Any
+    ) -> None:
         try:
-            function(Options(as_json, data_dir, home), **arguments)
+            with _store_chosen(store):
+                function(Options(as_json, data_dir, home, store), **arguments)
         except BrokenPipeError:
             raise
         except (AkashaError, OSError) as error:
@@ -59,8 +64,22 @@ def command(function: Callable[..., None]) -> click.Command:
         click.Option(["--json", "as_json"], is_flag=True, help="Print JSON."),
         click.Option(["--data-dir"], metavar="DIR", help="Our data. [default: AKASHA_DIR, else ~/.akasha]"),
         click.Option(["--home"], metavar="DIR", help="The DSH home. [default: DSH_HOME, else ~/.dsh]"),
+        click.Option(
+            ["--store"], metavar="URL", help="A postgresql:// URL. [default: AKASHA_STORE, else sqlite]"
+        ),
     ]
     return subcommand
+
+
+@contextmanager
+def _store_chosen(store: str | None) -> Iterator[None]:
+    """Let `--store` stand for AKASHA_STORE, so that it holds wherever a command opens a `Memory`."""
+    before = os.environ.get("AKASHA_STORE", "")
+    os.environ["AKASHA_STORE"] = store or before
+    try:
+        yield
+    finally:
+        os.environ["AKASHA_STORE"] = before
 
 
 scope_option = click.option("--scope", help="See only this scope.")

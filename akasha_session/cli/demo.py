@@ -28,7 +28,7 @@ def demo(options: Options, language: str) -> None:
     Nothing is kept, unless you give --data-dir.
     """
     clock = FakeClock(time.time() - 2 * _DAY_SECONDS)
-    with StubHost(options.data_dir, clock=clock, language=language) as host:
+    with StubHost(options.data_dir, store=options.store or "sqlite", clock=clock, language=language) as host:
         found = _Tour(host, (lambda _: None) if options.json else click.echo).run()
         if options.json:
             bar = host.context(_SESSION, scope=_SCOPE)

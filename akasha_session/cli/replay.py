@@ -42,7 +42,9 @@ def replay(options: Options, file: Path, language: str, verbose: bool) -> None:
     """
     if file.is_dir() and (log := log_in(file)):
         file = Path(log.path)
-    with StubHost(options.data_dir, clock=FakeClock(0), language=language) as host:
+    with StubHost(
+        options.data_dir, store=options.store or "sqlite", clock=FakeClock(0), language=language
+    ) as host:
         player = Replay(host)
         player.play(file)
     if player.unreadable:

@@ -8,12 +8,13 @@ import click
 
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, print_table, warn
-from akasha_session.errors import AkashaError
+from akasha_session.errors import AkashaError, InvalidInput
 from akasha_session.hosts.dsh.wiring import installed_settings
 from akasha_session.observation_log import read_observations
 from akasha_session.paths import data_dir_path, dsh_home_path
 from akasha_session.reading.scan import Limits, SessionHealth
 from akasha_session.signals import Observation
+from akasha_session.store.address import store_address
 from akasha_session.watch.hits import Sensitivity
 
 _LOOPS_SHOWN = 3
@@ -23,6 +24,10 @@ session_option = click.option("--session", default="", help="Only sessions whose
 
 
 def _observed(options: Options, session: str, *kinds: str) -> list[Observation]:
+    if store_address():
+        raise InvalidInput(
+            "with a PostgreSQL store, observations are not kept. `akasha-session scan` reads the history"
+        )
     observations = read_observations(data_dir_path(options.data_dir), *kinds)
     return [observation for observation in observations if observation["session"].startswith(session)]
 

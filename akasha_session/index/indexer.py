@@ -13,7 +13,7 @@ from akasha_session.index.plan import Job, Plan, Planner
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.sources.homes import Home, Homes, SessionLog
 from akasha_session.sources.journal import Journal
-from akasha_session.store import Store, StoreReset
+from akasha_session.store import Backlog, Store, StoreReset
 from akasha_session.store.reader import Known, SessionFilter
 
 # These need the decoders and the rules of redaction, which load only if a log has changed.
@@ -58,9 +58,18 @@ class Indexer:
             report = IndexReport()
             homes = [home for home in self.homes.current(report.errors) if journal or home.scope]
             which = SessionFilter(scope, session)
-            jobs = [job for home in homes for job in self._prepare(home, which, set_aside, report, tell)]
+            # Only a sweep in the background may leave some of the work to other replicas.
+            shared = seconds is not None and not scope
+            backlog = self.store.backlog(scope, shared=shared) if journal and not session else None
+            jobs = []
+            for home in homes:
+                if backlog and not home.scope:
+                    jobs += self._prepare_backlog(backlog, set_aside, report, tell)
+                else:
+                    jobs += self._prepare(home, which, set_aside, report, tell)
             if jobs or self._extensions.given:
                 self._ingest(jobs, report, deadline, tell)
+            report.complete &= not (backlog and backlog.is_share)
             return report
 
         try:
@@ -95,6 +104,14 @@ class Indexer:
 
         excluded = self.homes.excluded() if cwd else []
         return bool(excluded) and is_within(locate(cwd).folders, list(map(project_pattern, excluded)))
+
+    def _prepare_backlog(
+        self, backlog: Backlog, set_aside: Collection[str], report: IndexReport, progress: OnProgress
+    ) -> list[Job]:
+        home, report.store_id = self.homes.journal, backlog.store_id
+        planner = Planner(home, backlog.known, self.is_unwanted, report, progress)
+        planner.add(home.source, (log for log in backlog.logs if log.path not in set_aside))
+        return planner.plan().jobs
 
     def _prepare(
         self,

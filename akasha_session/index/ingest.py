@@ -163,7 +163,7 @@ class Ingest:
         tombstones, log = self._store.tombstones, job.log
         if log.home.scope:
             return tombstones.has_log(log.home.root, job.host_id)
-        return tombstones.ends_run(log.scope, job.host_id, job.planned_ns)
+        return tombstones.ends_reading(log.scope, job.host_id, job.planned_ns)
 
     def _await_writer(self) -> None:
         if writing := self._writing:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from uuid import UUID, uuid4
 
 from attrs import Factory, define, evolve
 from pluggy import HookRelay
@@ -27,12 +28,12 @@ from akasha_hookspecs import (
 from akasha_session._background import Background, after_fork
 from akasha_session._recent import Recent, SessionKey
 from akasha_session.clock import Clock
-from akasha_session.errors import StoreError
+from akasha_session.errors import StoreAway, StoreError
 from akasha_session.redaction import MARK
-from akasha_session.signals import Signals
-from akasha_session.sources.journal import Entry, Place
+from akasha_session.signals import Signals, describe
+from akasha_session.sources.journal import Batch, Entry, Journal, Place
 from akasha_session.sources.redactor import Redactor
-from akasha_session.store import Store
+from akasha_session.store.tombstones import Tombstones
 from akasha_session.telemetry import count, traced
 
 #: While the store refuses writes, this much waits in memory; later events are dropped and reported.
@@ -41,6 +42,8 @@ _BURST_CHARS = 1 << 18  # a run that has this much waiting writes it before its 
 _CHARS_AN_EVENT = 200
 _GATHER_SECONDS = 0.2
 _RETRY_SECONDS = 5.0
+_AWAY_RETRY_SECONDS = 0.5
+_LOCK_POLL_SECONDS = 0.05
 _MAX_OPEN_RUNS = 1 << 15
 _LOCKS = 32
 _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
@@ -59,22 +62,33 @@ class _Run:
     """One turn on its way to the journal."""
 
     key: SessionKey
+    id: UUID = Factory(uuid4)
     began_ns: int = Factory(time.time_ns)
+    stored: int = 0  # entries
     fresh: list[Entry] = Factory(list)
     fresh_chars: int = 0
+    fresh_ns: int = 0  # when the first of those came
     #: Redacted, and refused by the store so far.
     refused: list[Entry] = Factory(list)
     refused_chars: int = 0
+    refused_ns: int = 0
     place: Place | None = None
     state: str | None = None  # what plugins saved at its end
 
 
 class JournalWriter:
-    """Hooks gather a run's events. A turn is written before its last hook returns, an open one soon after."""
+    """Hooks gather a run's events. A turn is written before its last hook returns, an open one soon after.
+
+    While the store is away, hooks leave all writing to a thread.
+    """
+
+    _counting: threading.Lock
+    _is_failing: bool
 
     def __init__(
         self,
-        store: Store,
+        journal: Journal,
+        tombstones: Tombstones,
         redactor: Redactor,
         signals: Signals,
         clock: Clock,
@@ -84,7 +98,8 @@ class JournalWriter:
         is_excluded: Callable[[str | None], bool],
         inline: bool,
     ) -> None:
-        self._store, self._redactor, self._signals, self._clock = store, redactor, signals, clock
+        self._journal, self._tombstones = journal, tombstones
+        self._redactor, self._signals, self._clock = redactor, signals, clock
         self._shared_scope, self._is_excluded, self._inline = shared_scope, is_excluded, inline
         self._starts: Recent[SessionKey, SessionStart | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
         self._hook = hook
@@ -102,7 +117,7 @@ class JournalWriter:
     def akasha_turn_start(self, event: TurnStart) -> None:
         self._open.pop((event.scope, event.session, event.run), None)
         self._gather(event)
-        saved = self._store.journal.state(event.session, event.scope or self._shared_scope)
+        saved = self._journal.state(event.session, event.scope or self._shared_scope)
         if saved and hash(saved) != self._states.get(key := (event.scope, event.session)):
             self._states.put(key, hash(saved))
             with suppress(ValueError):  # it is being written
@@ -143,30 +158,35 @@ class JournalWriter:
 
     def notes(self, key: SessionKey) -> list[str]:
         """List the notes that any process has kept for a session."""
-        return self._store.journal.notes(key[1], key[0] or self._shared_scope)
+        return self._journal.notes(key[1], key[0] or self._shared_scope)
 
     def keep_notes(self, key: SessionKey, notes: Sequence[str], began_ns: int) -> None:
         """Keep the notes of a run that has ended, each a line of JSON."""
-        scope, journal = key[0] or self._shared_scope, self._store.journal
+        scope, journal = key[0] or self._shared_scope, self._journal
         journal.add_notes(key[1], scope, notes)
-        if self._store.tombstones.ends_notes(scope, began_ns):
+        if self._tombstones.ends_notes(scope, began_ns):
             journal.erase_notes(scope)
 
     def began_ns(self, key: SessionKey) -> int:
         """Tell when a session's latest run in this process began; 0 if there has been none."""
         return self._began_ns.get(key, 0)
 
-    def flush(self, key: SessionKey | None = None) -> dict[SessionKey, Exception]:
+    def flush(self, key: SessionKey | None = None, *, hurried: bool = False) -> dict[SessionKey, Exception]:
         """Write all that waits, or that of one session, and return the sessions for which that failed."""
         with self._counting:
             waiting = [run for run in self._waiting if key in (None, run.key)]
-        return self._write_all(waiting)
+        failures = self._write_all(waiting, hurried=hurried)
+        if self._is_failing and not (key or failures):
+            self._is_failing = False
+            self._signals.emit("session-store", event="recovered")
+        return failures
 
     def _reset(self) -> None:
         """Start empty, as a forked child must: what waits is its parent's to write."""
         self._open: Recent[tuple[str, str, str], _Run | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
         self._waiting: dict[_Run, None] = {}
-        self._refused_chars = 0
+        self._waiting_chars = 0
+        self._is_failing = False
         self._counting = threading.Lock()
         self._writing = [threading.Lock() for _ in range(_LOCKS)]
         self._gathering = False
@@ -183,7 +203,7 @@ class JournalWriter:
         texts = [getattr(event, name) for name in _TEXT_FIELDS[type(event)]]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"the texts of {type(event).__name__} must be strings")
-        if self._refused_chars > MAX_WAITING_CHARS:
+        if self._is_failing and self._waiting_chars > MAX_WAITING_CHARS:
             count("journal.dropped")
             raise BufferError("the journal cannot be written and its buffer is full: events are being lost")
         entry = Entry(evolve(event, **(numbers or {})), int(self._clock.time() * 1000))
@@ -192,14 +212,16 @@ class JournalWriter:
             if not (run := self._open.get(run_key)):
                 self._began_ns.put(key, (run := _Run(key)).began_ns)
             self._open.put(run_key, run)
+            run.fresh_ns = run.fresh_ns if run.fresh else time.time_ns()
             run.fresh.append(entry)
             run.state = state
-            run.fresh_chars += _CHARS_AN_EVENT + sum(map(len, texts))
+            run.fresh_chars += (chars := _CHARS_AN_EVENT + sum(map(len, texts)))
+            self._waiting_chars += chars
             self._waiting[run] = None
         if now or self._inline or run.fresh_chars > _BURST_CHARS:
             with self._counting:  # what could not be written before, or never ended, goes first
                 earlier = [each for each in self._waiting if each.key == key and self._is_over(each)]
-            if not self._write_all([*earlier, run]):
+            if not self._write_all([*earlier, run], hurried=True):
                 return
         if not self._gathering:
             self._background.wake()
@@ -223,53 +245,71 @@ class JournalWriter:
         self._gathering = not self._gathering
         if self._gathering:
             return _GATHER_SECONDS
-        return _RETRY_SECONDS if self.flush() else None
+        if not (failures := self.flush()):
+            return None
+        return _AWAY_RETRY_SECONDS if isinstance(next(iter(failures.values())), StoreAway) else _RETRY_SECONDS
 
-    def _write_all(self, runs: Sequence[_Run]) -> dict[SessionKey, Exception]:
+    def _write_all(self, runs: Sequence[_Run], *, hurried: bool) -> dict[SessionKey, Exception]:
+        """Write runs in order, until the store is found to be away. If `hurried`, do not go and see."""
         failures: dict[SessionKey, Exception] = {}
+        away: Exception | None = None
         for run in runs:
-            with self._writing[hash(run.key) % _LOCKS]:
-                if failure := self._write(run, held_up_by=failures.get(run.key)):
-                    failures[run.key] = failure
+            lock = self._writing[hash(run.key) % _LOCKS]
+            while not away and not lock.acquire(timeout=_LOCK_POLL_SECONDS):
+                away = self._absence() if hurried else None
+            if not (failure := away):
+                try:
+                    held_up_by = failures.get(run.key) or (self._absence() if hurried else None)
+                    failure = self._write(run, held_up_by)
+                finally:
+                    lock.release()
+            if failure:
+                failures[run.key] = failure
+                away = failure if isinstance(failure, StoreAway) else None
         for (scope, session), failure in failures.items():
             self._signals.report_failure("Journal", failure, session, scope)
+            if isinstance(failure, OSError | StoreError) and not self._is_failing:
+                self._is_failing = True
+                self._signals.emit("session-store", event="unavailable", message=describe(failure))
         return failures
+
+    def _absence(self) -> StoreAway | None:
+        return StoreAway("the database is slow or away, and events wait") if self._journal.is_away else None
 
     def _write(self, run: _Run, held_up_by: Exception | None) -> Exception | None:
         with self._counting:
+            waited_ns = run.refused_ns if run.refused else run.fresh_ns
             fresh, chars, run.fresh, run.fresh_chars = run.fresh, run.fresh_chars, [], 0
         entries, failure = [*run.refused, *map(self._redacted, fresh)], held_up_by
         try:
             if entries and not failure:
-                self._append(run, entries)
+                self._append(run, entries, waited_ns)
         except Exception as error:
             failure = error
         # Anything else is a malformed event, which no retry would mend.
         is_refused = isinstance(failure, OSError | StoreError)
         with self._counting:
-            refused_chars = run.refused_chars + chars if is_refused else 0
-            self._refused_chars += refused_chars - run.refused_chars
-            run.refused, run.refused_chars = entries if is_refused else [], refused_chars
+            chars += run.refused_chars
+            if is_refused:
+                run.refused, run.refused_chars, run.refused_ns = entries, chars, waited_ns
+            else:
+                run.refused, run.refused_chars = [], 0
+                run.stored += len(entries)
+                self._waiting_chars -= chars
             if not (run.refused or run.fresh):
                 self._waiting.pop(run, None)
         return failure
 
-    def _append(self, run: _Run, entries: list[Entry]) -> None:
+    def _append(self, run: _Run, entries: list[Entry], waited_ns: int) -> None:
         scope, session = run.key[0] or self._shared_scope, run.key[1]
         start = self._starts.get(run.key) or SessionStart(session=session)
         cwd, parent = start.cwd and str(start.cwd), start.parent and str(start.parent)
-        journal, tombstones = self._store.journal, self._store.tombstones
-        if self._is_excluded(cwd) or tombstones.ends_run(scope, session, run.began_ns):
+        if self._is_excluded(cwd):
             return
         header = Header(session, entries[0].time_ms, cwd, parent, bool(start.subagent), scope=scope)
-        try:
-            with traced("journal.write"):
-                run.place = journal.append(header, entries, run.place, run.state)
-        finally:
-            if tombstones.ends_run(scope, session, run.began_ns):  # it was forgotten while we wrote
-                for log in journal.logs_of(session, scope):
-                    with suppress(OSError):
-                        journal.erase(log)
+        batch = Batch(run.id, run.stored, run.began_ns, waited_ns)
+        with traced("journal.write"):
+            run.place = self._journal.append(header, entries, run.place, run.state, batch)
 
     def _redacted(self, entry: Entry) -> Entry:
         event = entry.event

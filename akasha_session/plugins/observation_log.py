@@ -17,19 +17,30 @@ _log = logging.getLogger("akasha_session")
 
 
 class ObservationLog:
-    """`is_forgotten` tells, by an event's scope and session, whether its observations are to be dropped."""
+    """`is_forgotten` tells, by an event's scope and session, whether its observations are to be dropped.
 
-    def __init__(self, data_dir: Path, signals: Signals, is_forgotten: Callable[[str, str], bool]) -> None:
-        self._data_dir, self._paths, self._is_forgotten = data_dir, log_paths(data_dir), is_forgotten
+    With no data directory, nothing is written.
+    """
+
+    def __init__(
+        self, data_dir: Path | None, signals: Signals, is_forgotten: Callable[[str, str], bool]
+    ) -> None:
+        self._data_dir, self._paths, self._is_forgotten = (
+            data_dir,
+            data_dir and log_paths(data_dir),
+            is_forgotten,
+        )
         self._encode = json.JSONEncoder(
             ensure_ascii=False, default=lambda value: signals.redact(str(value))
         ).encode
         self._warned: Recent[str, float] = Recent(lambda: -math.inf)
         signals.subscribe(self.write)
-        signals.subscribe(self.warn, "plugin-error", "session-index-error", "session-worker")
+        signals.subscribe(self.warn, "plugin-error", "session-index-error", "session-worker", "session-store")
 
     def write(self, observation: Observation) -> None:
         count("observations", kind=observation["kind"])
+        if not (self._data_dir and self._paths):
+            return
         scope, session = observation.get("scope", ""), observation["session"]
         if (scope or session) and self._is_forgotten(scope, session):
             return

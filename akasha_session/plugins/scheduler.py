@@ -17,7 +17,7 @@ from akasha_session.memory import Memory
 from akasha_session.plugins.journal import JournalWriter
 from akasha_session.plugins.worker import IndexReply, IndexRequest, Worker
 from akasha_session.settings import Settings
-from akasha_session.signals import Signals, describe
+from akasha_session.signals import Signals
 from akasha_session.telemetry import count, measure, traced
 
 CLOSE_SECONDS = 5.0
@@ -249,8 +249,10 @@ class IndexScheduler:
     def _run(self, job: _Job, now: float) -> None:
         scope, session = job.key
         started = time.perf_counter()
-        if self._journal and (failure := self._journal.flush(job.key if session else None).get(job.key)):
-            reply = IndexReply(error=describe(failure))
+        if self._journal and (
+            failure := self._journal.flush(job.key if session else None, hurried=True).get(job.key)
+        ):
+            reply = IndexReply.of(failure)
         else:
             with traced("index.job", trigger=job.trigger):
                 reply = self._worker.run(
@@ -269,7 +271,8 @@ class IndexScheduler:
                     self._queue.add(_Job(EVERYTHING, "rebuild", job.due, job.due))
                 self._store_id = reply.report.store_id
             if verdict == "failed":
-                self._queue.back_off(job, job.due + max(self._settings.backoff_seconds, _MIN_BACKOFF_SECONDS))
+                seconds = 0 if reply.is_away else self._settings.backoff_seconds
+                self._queue.back_off(job, job.due + max(seconds, _MIN_BACKOFF_SECONDS))
             elif verdict == "unfinished":
                 self._queue.add(job)
             elif verdict == "early":

@@ -5,12 +5,13 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from attrs import evolve, field, frozen
 
 from akasha_session._background import after_fork
 from akasha_session._processes import Child, Handler
+from akasha_session.errors import StoreAway
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.memory import Memory
 from akasha_session.models import Totals
@@ -40,6 +41,11 @@ class IndexReply:
     totals: Totals | None = None
     last_seq: int | None = None  # of the session, if it has a log
     error: str | None = None  # why there is no report
+    is_away: bool = False  # that is the database server's absence, and no fault of a log
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        return cls(error=describe(error), is_away=isinstance(error, StoreAway))
 
 
 class Worker:
@@ -143,4 +149,4 @@ def _perform(memory: Memory, request: IndexRequest, progress: OnProgress | None 
         found = view.find(request.session) if request.session else None
         return IndexReply(report, view.totals(), found.last_seq if found else None)
     except Exception as error:
-        return IndexReply(error=describe(error))
+        return IndexReply.of(error)

@@ -22,7 +22,8 @@ def unpack(body: str | bytes) -> str:
     if isinstance(body, str):
         return body
     try:
-        return zstandard.decompress(body).decode()
+        # A short text may come as bytes too. No UTF-8 begins as a frame does.
+        return (zstandard.decompress(body) if body.startswith(zstandard.FRAME_HEADER) else body).decode()
     except (zstandard.ZstdError, UnicodeError) as error:
         damage = sqlite3.DatabaseError(f"a stored text is damaged: {error}")
         damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT

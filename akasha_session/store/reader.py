@@ -35,7 +35,7 @@ _QUARTER_HOUR_MS = 900_000  # every time zone's day begins on one
 
 
 class Connection(Protocol):
-    """A database connection that takes `?` for a value."""
+    """A database connection that takes `?` for a value, and lists an array's numbers with `json_each(?)`."""
 
     def execute(self, sql: str, values: Sequence[Any] = ..., /) -> Any: ...
 
@@ -318,8 +318,9 @@ class Reader:
     def kind_counts(self, which: SessionFilter) -> list[tuple[str, int, int]]:
         """Count each kind's segments, and those of them that are folded."""
         where, values = which.sql()
+        session = "session" if which.scope else "+session"  # for all of them, a scan beats the index
         sql = f"""SELECT kind, count(*), count(replaced_by) FROM segments
-                  WHERE inherited = 0 AND +session IN (SELECT key FROM sessions s WHERE {where})
+                  WHERE inherited = 0 AND {session} IN (SELECT key FROM sessions s WHERE {where})
                   GROUP BY kind"""
         return list(self.db.execute(sql, values))
 

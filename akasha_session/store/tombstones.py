@@ -61,8 +61,11 @@ class Tombstones(ABC):
 
     def ends_run(self, scope: str, session: str, began_ns: int) -> bool:
         """Tell whether a session was forgotten after a run of it began."""
-        marks = _runs(scope, session), _runs(scope, None), _runs(None, session)
-        return any(0 < self.time_ns(mark) >= began_ns for mark in marks)
+        return any(0 < self.time_ns(mark) >= began_ns for mark in run_marks(scope, session))
+
+    def ends_reading(self, scope: str, session: str, began_ns: int) -> bool:
+        """Tell whether what was read of a session's journal since a time must be kept out of the index."""
+        return self.ends_run(scope, session, began_ns)
 
     def bury_notes(self, scope: str) -> None:
         """Keep out the notes of a scope's runs that are under way, which may quote what was forgotten."""
@@ -104,6 +107,11 @@ class FileTombstones(Tombstones):
 
     def clear(self, name: str) -> None:
         (self._folder / name).unlink(missing_ok=True)
+
+
+def run_marks(scope: str, session: str) -> tuple[str, ...]:
+    """Name the marks that end a session's runs."""
+    return _runs(scope, session), _runs(scope, None), _runs(None, session)
 
 
 def _hashed(*parts: str) -> str:

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from bisect import bisect
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -151,8 +151,8 @@ class Words(ABC):
         """Take in new texts, each under `key_of(text.id, text.wording.shape)`."""
 
     @abstractmethod
-    def remove(self, texts: Iterable[tuple[int, str]]) -> None:
-        """Take out texts, each given as its id and its body."""
+    def remove(self, texts: Collection[int]) -> None:
+        """Take out some texts, whose bodies are still there."""
 
     @abstractmethod
     def keys(self, texts: Collection[int]) -> list[int]:

@@ -1,4 +1,4 @@
-"""Change the index, inside one transaction."""
+"""Change the index, inside one transaction. No other writer may be at work in the same scopes."""
 
 import json
 from collections import Counter
@@ -110,15 +110,15 @@ class Writer(Reader):
         concerned = {key for key, _ in texts}.union(owner for _, owner in found.values())
         ranked = self._each(f"SELECT s.key, {_ORIGINALITY} FROM sessions s WHERE s.key IN ({{}})", concerned)
         rank = {key: originality for key, *originality in ranked}
-        [(last_id,)] = self.db.execute("SELECT coalesce(max(id), 0) FROM texts")
+        new_ids = iter(self._new_text_ids(len({text.digest for _, text in texts}.difference(found))))
         scopes = dict(self._each("SELECT key, scope FROM sessions WHERE key IN ({})", concerned))
         bodies, words, segments, handed_over, sharing = [], [], [], [], set()
         added: Counter[int] = Counter()
         for key, (digest, packed, wording, segment) in texts:
             if digest not in found:
-                found[digest] = (last_id := last_id + 1), key
-                bodies.append((last_id, digest, key, packed))
-                words.append(NewText(last_id, scopes[key], wording))
+                found[digest] = (new_id := next(new_ids)), key
+                bodies.append((new_id, digest, key, self._body(packed)))
+                words.append(NewText(new_id, scopes[key], wording))
                 added[key] += 1
             text, owner = found[digest]
             if owner != key:
@@ -142,6 +142,14 @@ class Writer(Reader):
         written.added += len(bodies)
         written.copies += len(texts) - len(bodies)
         return sharing
+
+    def _new_text_ids(self, count: int) -> Iterable[int]:
+        """Give unused ids, rising. This way holds where there is one writer at a time."""
+        [(last,)] = self.db.execute("SELECT coalesce(max(id), 0) FROM texts")
+        return range(last + 1, last + 1 + count)
+
+    def _body(self, packed: str | bytes) -> str | bytes:
+        return packed
 
     def _write_entries(self, key: int, entries: list[EntryRow]) -> None:
         """Store entries. The stored surface is read only when something replaces a part of it."""
@@ -187,7 +195,7 @@ class Writer(Reader):
         )
         self._recount(set(heirs.values()))
         unheld = sorted(set(texts).difference(heirs))
-        self.words.remove((text, self.text(text)) for text in unheld)
+        self.words.remove(unheld)
         self.db.executemany("DELETE FROM texts WHERE id = ?", [(text,) for text in unheld])
 
     def _recount(self, keys: Collection[int]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import akasha_hookspecs as events
 from akasha_session.runtime import Akasha
+from akasha_session.store.address import SQLITE
 
 _CHUNK_CHARS = 4
 _MAX_REPEATS = 5
@@ -70,6 +71,7 @@ class StubHost:
         settings = {
             "index_mode": "inline",
             "journal": True,
+            "store": SQLITE,  # a test must not reach the database that AKASHA_STORE names
             "entry_points": False,
             "reminder_wait_seconds": 30,
             **settings,

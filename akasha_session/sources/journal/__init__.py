@@ -1,7 +1,7 @@
 """The journal: the log that we keep for a host that keeps none, as a source like any other."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +14,8 @@ from akasha_session.sources.dsh.layout import log_in, logs_under
 from akasha_session.sources.dsh.source import DshFormat
 
 if TYPE_CHECKING:
+    from uuid import UUID
+
     from akasha_hookspecs import SessionEvent
     from akasha_session.sources.journal.file import JournalFile
 
@@ -40,18 +42,39 @@ class Place(NamedTuple):
     step: int
 
 
+class Batch(NamedTuple):
+    """Which of a live run's entries some are, so that a second try cannot double them. Times are our own."""
+
+    run: "UUID"
+    first: int  # how many of the run's entries are stored already
+    began_ns: int
+    waited_ns: int  # since when these have been waiting
+
+
 class Journal(Source):
     """A source that can be written to, by any number of processes."""
 
     name = JOURNAL
 
+    @property
+    def is_away(self) -> bool:
+        """Whether a write would keep its caller waiting. One that succeeds in good time ends that."""
+        return False
+
     @abstractmethod
     def append(
-        self, header: Header, entries: Sequence[Entry], place: Place | None, state: str | None = None
+        self,
+        header: Header,
+        entries: Sequence[Entry],
+        place: Place | None,
+        state: str | None = None,
+        batch: Batch | None = None,
     ) -> Place | None:
-        """Store one run's events, all of them or none and an OSError; give its place if its turn goes on.
+        """Store one run's events, all or none, and give what to pass as `place` with its next ones.
 
         Calls for one session do not overlap within a process. A `state` replaces the session's last.
+        A `batch` is dropped if its session was forgotten after its run began. After an OSError or a
+        StoreError, try again.
         """
 
     @abstractmethod
@@ -82,8 +105,9 @@ class Journal(Source):
 class FileJournal(Journal, DshFormat):
     """A log in DSH's v4 format for each session, in folders named by hashes of its scope and id."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, ends_run: Callable[[str, str, int], bool]) -> None:
         super().__init__(folder)
+        self._ends_run = ends_run
         self._files: Recent[tuple[str, str], JournalFile | None] = Recent(lambda: None, _MAX_OPEN_FILES)
 
     def logs(self) -> list[Log | OSError]:
@@ -117,17 +141,33 @@ class FileJournal(Journal, DshFormat):
         return header._replace(id=session, scope=known)
 
     def append(
-        self, header: Header, entries: Sequence[Entry], place: Place | None, state: str | None = None
+        self,
+        header: Header,
+        entries: Sequence[Entry],
+        place: Place | None,
+        state: str | None = None,
+        batch: Batch | None = None,
     ) -> Place | None:
+        scope, session = header.scope or "", header.id
+        if batch and self._ends_run(scope, session, batch.began_ns):
+            return None
+        try:
+            return self._file(scope, session).append(header, entries, place, state)
+        finally:
+            if batch and self._ends_run(scope, session, batch.began_ns):  # it was forgotten while we wrote
+                for log in self.logs_of(session, scope):
+                    with suppress(OSError):
+                        self.erase(log)
+
+    def _file(self, scope: str, session: str) -> "JournalFile":
         from akasha_session.sources.journal.file import JournalFile
 
-        scope, session = key = header.scope or "", header.id
-        if not (file := self._files.get(key)):
+        if not (file := self._files.get(key := (scope, session))):
             earlier = self.logs_of(session, scope) if scope.startswith("~") else []
             folder = self.folder / hashed_name(scope) / hashed_name(session)
             file = JournalFile(Path(earlier[0].path).parent if earlier else folder)
         self._files.put(key, file)
-        return file.append(header, entries, place, state)
+        return file
 
     def state(self, session: str, scope: str) -> str:
         try:

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 from uuid import uuid4
 
+from msgspec import Struct, field
+
 import akasha_hookspecs as events
 from akasha_session.sources.dsh.invariants import fold_row
 from akasha_session.sources.dsh.rows import Row
@@ -13,15 +15,23 @@ from akasha_session.sources.surface import Seq
 Json = dict[str, Any]
 
 
-class Composer:
-    """Gather new rows in `rows`. `follow` an existing log's rows first."""
+class Composer(Struct):
+    """Gather new rows in `rows`. `follow` an existing log's rows first.
 
-    def __init__(self) -> None:
-        self.rows: list[Json] = []
-        self._time_ms = 0
-        self._seq = self._turn = self._last_turn = self._step = 0
-        self._in_turn = self._in_step = self._answered = False
-        self._surface: list[Seq] = []
+    With a `name`, that and their seqs are the ids of messages, so that composing again gives the same.
+    """
+
+    name: str = ""
+    rows: list[Json] = field(default_factory=list)
+    _time_ms: int = 0
+    _seq: int = 0
+    _turn: int = 0
+    _last_turn: int = 0
+    _step: int = 0
+    _in_turn: bool = False
+    _in_step: bool = False
+    _answered: bool = False
+    _surface: list[Seq] = field(default_factory=list)
 
     def follow(self, row: Row) -> None:
         """Take account of a row that is in the log."""
@@ -51,14 +61,14 @@ class Composer:
                 self._start_turn(self._last_turn + 1)
             case events.UserMessage():
                 self._next_request()
-                self._show("user/message", _message("user", _text(event.text), kind="user"))
+                self._show("user/message", self._message("user", _text(event.text), kind="user"))
             case events.AssistantMessage():
                 self._assistant_message(event)
             case events.ToolCall():
                 call = {"callId": event.call_id, "name": event.name, "arguments": event.arguments}
                 self._add("tool/call", self._place() | call)
             case events.ToolResult():
-                message = _message("tool", _text(event.text), kind="tool", callId=event.call_id)
+                message = self._message("tool", _text(event.text), kind="tool", callId=event.call_id)
                 message |= {"toolCallId": event.call_id, "isError": bool(event.is_error)}
                 self._show("tool/result", self._place() | {"message": message})
             case events.TurnEnd():
@@ -85,7 +95,7 @@ class Composer:
             "cacheReadTokens": reply.cache_read_tokens,
             "cacheWriteTokens": reply.cache_write_tokens,
         }
-        message = _message("assistant", blocks, kind="model")
+        message = self._message("assistant", blocks, kind="model")
         self._show("assistant/message", self._place() | {"message": message, "usage": usage})
 
     def _compaction(self, summary: str, kept: int) -> None:
@@ -99,7 +109,9 @@ class Composer:
         self._surface[: len(folded)] = [Seq(self._seq)]
         replace = {"op": "replace", "startSeq": folded[0], "endSeq": folded[-1]}
         self._add(
-            "user/message", _message("user", _text(summary), kind="compact-checkpoint"), surfaceOp=replace
+            "user/message",
+            self._message("user", _text(summary), kind="compact-checkpoint"),
+            surfaceOp=replace,
         )
         self._add("compaction/end", compaction)
 
@@ -118,6 +130,10 @@ class Composer:
     def _end_step(self) -> None:
         if self._in_step:
             self._add("step/end", self._place())
+
+    def _message(self, role: str, content: list[Json], **source: str) -> Json:
+        name = f"{self.name}:{self._seq}" if self.name else str(uuid4())
+        return {"id": name, "role": role, "content": content, "source": source}
 
     def _show(self, row_type: str, data: Json) -> None:
         self._surface.append(Seq(self._seq))
@@ -147,7 +163,3 @@ class Composer:
 
 def _text(body: str) -> list[Json]:
     return [{"type": "text", "text": body}]
-
-
-def _message(role: str, content: list[Json], **source: str) -> Json:
-    return {"id": str(uuid4()), "role": role, "content": content, "source": source}

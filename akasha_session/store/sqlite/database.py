@@ -34,8 +34,8 @@ class SqliteUnfit(StoreError):
 class SqliteStore(Store):
     def __init__(self, data_dir: Path, *, busy_seconds: float = _BUSY_SECONDS) -> None:
         self.path = data_dir / "index.db"
-        self.journal = FileJournal(data_dir / JOURNAL)
         self.tombstones = FileTombstones(data_dir)
+        self.journal = FileJournal(data_dir / JOURNAL, self.tombstones.ends_run)
         self._busy_seconds = busy_seconds
         self._idle: list[tuple[tuple[int, int], sqlite3.Connection]] = []
 

@@ -1,7 +1,7 @@
 """The full-text index, in FTS5."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from akasha_session.names import hashed_name
@@ -35,12 +35,12 @@ class Fts5Words(Words):
         self.db.execute("INSERT INTO word_rows SELECT text, key, marked FROM new_words")
         self.db.execute("DELETE FROM new_words")
 
-    def remove(self, texts: Iterable[tuple[int, str]]) -> None:
+    def remove(self, texts: Collection[int]) -> None:
         from akasha_session.search.terms import index_words
         from akasha_session.store.writer import insert
 
         self.db.execute("CREATE TEMP TABLE IF NOT EXISTS old_words (text INTEGER PRIMARY KEY, said)")
-        rows = ((text, index_words(body)) for text, body in texts)
+        rows = ((text, index_words(body)) for text, body in self.bodies(texts))
         while batch := list(islice(rows, _REMOVED_AT_ONCE)):
             insert(self.db, "old_words", ("text", "said"), batch)
             # A contentless table forgets a row only when told its words again.
