@@ -83,7 +83,6 @@ class JournalWriter:
     """
 
     _counting: threading.Lock
-    _is_failing: bool
 
     def __init__(
         self,
@@ -175,18 +174,16 @@ class JournalWriter:
         """Write all that waits, or that of one session, and return the sessions for which that failed."""
         with self._counting:
             waiting = [run for run in self._waiting if key in (None, run.key)]
-        failures = self._write_all(waiting, hurried=hurried)
-        if self._is_failing and not (key or failures):
-            self._is_failing = False
-            self._signals.emit("session-store", event="recovered")
-        return failures
+        return self._write_all(waiting, hurried=hurried)
 
     def _reset(self) -> None:
         """Start empty, as a forked child must: what waits is its parent's to write."""
         self._open: Recent[tuple[str, str, str], _Run | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
         self._waiting: dict[_Run, None] = {}
         self._waiting_chars = 0
-        self._is_failing = False
+        self._held_up: set[_Run] = set()  # those that wait for the store
+        self._told_unavailable = False
+        self._telling = threading.RLock()
         self._counting = threading.Lock()
         self._writing = [threading.Lock() for _ in range(_LOCKS)]
         self._gathering = False
@@ -203,7 +200,7 @@ class JournalWriter:
         texts = [getattr(event, name) for name in _TEXT_FIELDS[type(event)]]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"the texts of {type(event).__name__} must be strings")
-        if self._is_failing and self._waiting_chars > MAX_WAITING_CHARS:
+        if self._held_up and self._waiting_chars > MAX_WAITING_CHARS:
             count("journal.dropped")
             raise BufferError("the journal cannot be written and its buffer is full: events are being lost")
         entry = Entry(evolve(event, **(numbers or {})), int(self._clock.time() * 1000))
@@ -266,11 +263,19 @@ class JournalWriter:
             if failure:
                 failures[run.key] = failure
                 away = failure if isinstance(failure, StoreAway) else None
+                with self._counting:
+                    self._held_up.update({run} & self._waiting.keys())
         for (scope, session), failure in failures.items():
             self._signals.report_failure("Journal", failure, session, scope)
-            if isinstance(failure, OSError | StoreError) and not self._is_failing:
-                self._is_failing = True
-                self._signals.emit("session-store", event="unavailable", message=describe(failure))
+        with self._telling:
+            if failures and self._held_up and not self._told_unavailable:
+                self._told_unavailable = True
+                self._signals.emit(
+                    "session-store", event="unavailable", message=describe(next(iter(failures.values())))
+                )
+            elif self._told_unavailable and not self._held_up:
+                self._told_unavailable = False
+                self._signals.emit("session-store", event="recovered")
         return failures
 
     def _absence(self) -> StoreAway | None:
@@ -298,6 +303,7 @@ class JournalWriter:
                 self._waiting_chars -= chars
             if not (run.refused or run.fresh):
                 self._waiting.pop(run, None)
+                self._held_up.discard(run)
         return failure
 
     def _append(self, run: _Run, entries: list[Entry], waited_ns: int) -> None:
