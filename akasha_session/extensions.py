@@ -1,4 +1,4 @@
-"""The sources and redaction rules that plugins bring, for hosts, the worker and commands alike."""
+"""The sources, embedders and rules of redaction that plugins bring, for every process alike."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 from akasha_session.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from akasha_hookspecs import Source
+    from akasha_hookspecs import Embedder, Source
 
 ENTRY_POINT_GROUP = "akasha"
-EXTENSION_HOOKS = ("akasha_source", "akasha_redact")
+EXTENSION_HOOKS = ("akasha_source", "akasha_redact", "akasha_embedder")
 #: Named here, so that a command loads only those that it reads.
 _BUILT_IN_SOURCES = {
     "dsh": ("dsh.source", "DshSource"),
@@ -49,6 +49,18 @@ class Extensions:
         if name not in self._sources:
             raise InvalidInput(f"there is no source {name!r}: choose from {', '.join(self.source_names())}")
         return self._sources[name]
+
+    def embedder(self, name: str) -> "type[Embedder]":
+        """Find an embedder by its name."""
+        from akasha_session.search.embedders import LocalEmbedder, OpenAIEmbedder
+
+        known: dict[str, type[Embedder]] = {each.name: each for each in (LocalEmbedder, OpenAIEmbedder)}
+        if name not in known:
+            offers = _implementations("akasha_embedder", [*self._installed, *self.given]).values()
+            known |= {embedder.name: embedder for offer in offers if (embedder := offer())}
+        if name not in known:
+            raise InvalidInput(f"there is no embedder {name!r}: choose from {', '.join(known)}")
+        return known[name]
 
     @cached_property
     def _sources(self) -> "dict[str, type[Source]]":

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from akasha_session import search
 from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous, require_counts
 from akasha_session.extensions import Extensions
+from akasha_session.index.embedding import Embedding
 from akasha_session.index.indexer import Indexer
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.models import Segment, Session, SessionList, Totals, Turn, kinds_of
@@ -52,9 +53,9 @@ class Memory:
 
     It reads the journal, a DSH home, the folders in `sources` (by the name of their source) and the homes
     linked in the data directory. With `read_dsh=False` it reads no DSH home, nor linked ones unless
-    `linked`.
-    A `store` is a `postgresql://` URL, and takes the place of the data directory's files.
-    `plugins` and, with `entry_points`, installed plugins may bring sources and rules of redaction.
+    `linked`. A `store` is a `postgresql://` URL, and takes the place of the data directory's files.
+    `embedder` turns on search by meaning, and is remembered. `plugins` and, with `entry_points`,
+    installed plugins may bring sources, embedders and rules of redaction.
 
     A session is named by its id or a unique prefix of it. Where it may be left out, it is the latest.
     """
@@ -66,6 +67,7 @@ class Memory:
         *,
         store: str | PostgresAddress | None = None,
         sources: Mapping[str, Path | str] | None = None,
+        embedder: str | None = None,
         read_dsh: bool = True,
         linked: bool | None = None,
         injected_blocks: Sequence[str] | None = None,
@@ -83,6 +85,7 @@ class Memory:
         #: Where the store is, unless that is the data directory.
         self.store = store_address(store)
         self._store = open_store(self.data_dir, self.store)
+        self._embedding = Embedding(self._store, self._extensions, embedder)
         linked = read_dsh if linked is None else linked
         self._homes = Homes(
             self.data_dir, self._store.journal, self.dsh, sources or {}, self._extensions, linked=linked
@@ -95,6 +98,7 @@ class Memory:
             "store": self.store or SQLITE,
             "dsh_home": dsh_home and self.dsh and self.dsh.home,
             "sources": dict(sources or {}),
+            "embedder": self._embedding.chosen,
             "read_dsh": read_dsh,
             "linked": linked,
             "injected_blocks": injected_blocks,
@@ -113,6 +117,7 @@ class Memory:
 
     def close(self) -> None:
         """Close the connections to the store."""
+        self._embedding.close()
         self._store.close()
 
     def scoped(self, scope: Name) -> Self:
@@ -134,15 +139,19 @@ class Memory:
         seconds: float | None = None,
         progress: OnProgress | None = None,
         set_aside: Collection[str] = (),
+        vectors: bool = True,
     ) -> IndexReport:
         """Catch up with every log in view, or only that of the session with this whole id.
 
-        Stop early after about `seconds`. The logs at the paths `set_aside` are not opened.
+        Stop early after about `seconds`. The logs at the paths `set_aside` are not opened. With a time
+        limit, or without `vectors`, the vectors that are missing are left to a thread.
         """
         only = None if session in (None, "") else name_of("session", session)
         scope = self.scope or (only and self.shared_scope)
         with traced("index"):
-            return self._indexer.run(scope, only, seconds=seconds, progress=progress, set_aside=set_aside)
+            report = self._indexer.run(scope, only, seconds=seconds, progress=progress, set_aside=set_aside)
+            self._embedding.catch_up(report, finish=vectors and seconds is None)
+        return report
 
     def links(self) -> Links:
         """List the linked homes and the excluded projects."""
@@ -177,7 +186,7 @@ class Memory:
         from akasha_session.projects import project_name
 
         name = project_name(project)
-        self.index()
+        self.index(vectors=False)
         with changing_links(self.data_dir, self.shared_scope) as links:
             links.excluded.extend({name}.difference(links.excluded))
         sessions = self._drop(SessionFilter(project=name), erase_copies=True)
@@ -225,7 +234,7 @@ class Memory:
         targets += [Target(self.scoped(scope).scope, None) for scope in scopes]
         if idle_since is not None:
             since_ms = parse_period(idle_since, name="idle_since").first_ms
-            self.index()
+            self.index(vectors=False)
             idle = (each for each in self.sessions(limit=None).rows if each.last_time_ms < since_ms)
             targets += [Target(each.scope, each.id) for each in idle]
         return Erasure(self._indexer, self.data_dir).run(targets) or Forgotten([], [])
@@ -234,7 +243,7 @@ class Memory:
         """Yield the records of a session, or of all in view, to be written as JSON Lines."""
         from akasha_session.transfer import export_session
 
-        self.index()
+        self.index(vectors=False)
         sessions = self.sessions(limit=None).rows if session is None else [self.session(session)]
         for each in sorted(sessions, key=lambda each: each.created_ms):
             yield from export_session(each, self._events(each, cut_blocks=False))
@@ -288,10 +297,11 @@ class Memory:
                 outcome=outcome,
             )
             limits = search.Limits(texts, path, subagents or key is not None, asker)
-            return search.search(index, query, limits, limit=limit, offset=offset)
+            return search.search(index, query, limits, limit=limit, offset=offset, similar=similar)
 
         with traced("search"):
             self._before_search()
+            similar = self._embedding.of(query, lambda text: self._indexer.redactor().text(text))
             return self._read(run)
 
     def suggest(self, prompt: str, project: str | None = None, *, asker: str | None = None) -> SearchResult:
@@ -657,7 +667,7 @@ class Memory:
         except StoreReset:
             if not self._mends:
                 raise
-            self.index()
+            self.index(vectors=False)
             with self._store.read() as index:
                 return query(index)
 

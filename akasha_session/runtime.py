@@ -83,6 +83,7 @@ class Akasha:
             self.settings.dsh_home,
             store=self.settings.store or SQLITE,
             read_dsh=self.settings.dsh_home is not None,
+            embedder=self.settings.embedder,
             linked=self.settings.linked,
             injected_blocks=self.settings.injected_blocks,
             plugins=plugins,

@@ -80,6 +80,9 @@ class Settings:
     debounce_seconds: float = field(default=30, validator=_seconds)
     timer_seconds: float = field(default=240, validator=_seconds)
     backoff_seconds: float = field(default=300, validator=_seconds)
+    embedder: str | None = field(
+        default=None, validator=_must_be("text", lambda value: isinstance(value, str | None))
+    )
     injected_blocks: tuple[str, ...] = field(default=None, converter=_tags)
 
     on_loop: OnLoop = field(default="observe", validator=_one_of(OnLoop))

@@ -28,11 +28,13 @@ class Options(NamedTuple):
     store: str | None = None
 
     @contextmanager
-    def memory(self, scope: str | None = None, *, catch_up: bool = True) -> Iterator["Memory"]:
+    def memory(
+        self, scope: str | None = None, *, catch_up: bool = True, embedder: str | None = None
+    ) -> Iterator["Memory"]:
         """Open the index, by default brought up to date first."""
         from akasha_session.memory import Memory
 
-        with Memory(self.data_dir, self.home) as memory:
+        with Memory(self.data_dir, self.home, embedder=embedder) as memory:
             if catch_up:
                 try:
                     index_with_progress(memory)
@@ -98,7 +100,7 @@ def warn_if_no_logs(memory: "Memory") -> None:
         )
 
 
-def index_with_progress(memory: "Memory") -> "IndexReport":
+def index_with_progress(memory: "Memory", *, vectors: bool = False) -> "IndexReport":
     """Index, with a bar on a terminal when there is much to do, and pass on warnings."""
     with ExitStack() as stack:
         bar = None
@@ -111,7 +113,7 @@ def index_with_progress(memory: "Memory") -> "IndexReport":
                     stack.enter_context(bar)
                 bar.update(progress.done - bar.pos)
 
-        report = memory.index(progress=show)
+        report = memory.index(progress=show, vectors=vectors)
         if bar is not None and bar.length:
             bar.update(bar.length - bar.pos)
     for message in report.warnings + report.errors:

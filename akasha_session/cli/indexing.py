@@ -9,10 +9,13 @@ from akasha_session.cli.output import one_line, print_json, print_table, warn
 
 
 @command
-def index(options: Options) -> None:
+@click.option(
+    "--embedder", metavar="NAME", help="From now on search by meaning too: local:MODEL, openai:MODEL or none."
+)
+def index(options: Options, embedder: str | None) -> None:
     """Bring the index up to date. Other commands do this by themselves."""
-    with options.memory(catch_up=False) as memory:
-        report, totals = index_with_progress(memory), memory.totals()
+    with options.memory(catch_up=False, embedder=embedder) as memory:
+        report, totals = index_with_progress(memory, vectors=True), memory.totals()
         warn_if_no_logs(memory)
     if options.json:
         print_json(report)
@@ -22,6 +25,7 @@ def index(options: Options) -> None:
             f"Added {report.added:,} segments from {report.indexed:,} logs"
             f" ({report.unchanged:,} unchanged{pruned})."
             f" The index holds {totals.segments:,} segments of {totals.sessions:,} sessions."
+            + (f" {report.embedded:,} messages got vectors." if report.embedded else "")
         )
     sys.exit(bool(report.errors))
 

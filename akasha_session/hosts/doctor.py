@@ -51,7 +51,7 @@ def examine(dsh_home: Path | str | None = None, data_dir: Path | str | None = No
 def _index(dsh_home: Path, data_dir: Path) -> Finding:
     try:
         with Memory(data_dir, dsh_home if dsh_home.is_dir() else None) as memory:
-            report, totals = memory.index(), memory.totals()
+            report, totals = memory.index(vectors=False), memory.totals()
     except SqliteUnfit as error:
         return Finding("index", "problem", *str(error).split(": ", 1))
     except InvalidInput as error:

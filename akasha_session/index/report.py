@@ -23,6 +23,7 @@ class IndexReport:
 
     added: int = 0  # segments
     skipped: int = 0  # copies of segments that were there already
+    embedded: int = 0  # messages that got vectors
     indexed: int = 0  # logs
     unchanged: int = 0  # logs
     pruned: int = 0  # sessions whose logs are gone

@@ -2,8 +2,9 @@
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import Protocol
 
 from akasha_session.errors import InvalidInput, require_counts
 from akasha_session.models import kinds_of
@@ -17,8 +18,16 @@ from akasha_session.store.words import TextFilter
 
 __all__ = ["Hit", "LeftOut", "Limits", "SearchResult", "Similar", "search", "suggest", "text_filter"]
 
-#: Gives the cosine with the query, by id, of some texts and of the nearest others in a filter's scope.
-Similar = Callable[[TextFilter, Collection[int]], Mapping[int, float]]
+
+class Similar(Protocol):
+    """How near texts are to a query in meaning: 0 is as an unrelated text, and 1 is the same."""
+
+    def nearness(self, index: Reader, which: TextFilter, texts: Collection[int]) -> Mapping[int, float]:
+        """Measure, by id, some texts that have vectors, and the nearest others in a filter's scope."""
+
+    def lacking(self, index: Reader, scope: str | None) -> str:
+        """Say why some messages cannot be measured, if that is so."""
+
 
 _OUTCOMES = ("ok", "failed", "pending")
 _MOST_COUNTED = 20  # matches in reasoning
@@ -57,9 +66,9 @@ def search(
     *,
     limit: int = 10,
     offset: int = 0,
-    similar: Similar | None = None,
+    similar: Similar | str | None = None,
 ) -> SearchResult:
-    """Return one page of hits."""
+    """Return one page of hits. In place of `similar` may stand the reason why it cannot be had."""
     require_counts(limit=limit, offset=offset)
     matches = Matches(reader, parse_query(query), limits)
     whole = [match for match in matches.whole if limits.subagents or not match.place.subagent]
@@ -70,12 +79,13 @@ def search(
         pools = matches.pools()
         first = next(pools, [])
     hidden_subagents = matches.hidden_subagents
-    cosines = None
-    if similar:
+    nearness, lexical_only = None, similar if isinstance(similar, str) else ""
+    if similar and not isinstance(similar, str):
         known = {match.place.text for match in first}
-        cosines = similar(limits.texts, known)
-        first += matches.admit(matches.words.keys(cosines.keys() - known))
-    in_order = _in_order(matches, rank(matches, first, cosines) if first else [], pools)
+        nearness = similar.nearness(reader, limits.texts, known)
+        lexical_only = similar.lacking(reader, limits.texts.sessions.scope)
+        first += matches.admit(matches.words.keys(nearness.keys() - known))
+    in_order = _in_order(matches, rank(matches, first, nearness) if first else [], pools)
     page = list(islice(in_order, min(offset, sys.maxsize), min(offset + limit + 1, sys.maxsize)))
     hits = _hits(matches, page[:limit])
     cut_short = matches.cut_short
@@ -89,6 +99,7 @@ def search(
         partial=bool(hits) and not whole and all(hit.missing for hit in hits),
         only_in_subagents=only_in_subagents,
         cut_short=cut_short,
+        lexical_only=lexical_only,
     )
 
 

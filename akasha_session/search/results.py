@@ -52,6 +52,7 @@ class SearchResult:
     partial: bool = False  # there are hits, but no text has the whole query
     only_in_subagents: bool = False  # so their work is among the hits, unasked
     cut_short: bool = False  # too many texts had to be read for a quote or a file, so matches may be missing
+    lexical_only: str = ""  # why an embedder that is set could not search all by meaning
 
     def notes(self) -> list[str]:
         """Say what a reader must know so as not to misread the hits."""
@@ -59,5 +60,6 @@ class SearchResult:
             "Nothing has the whole query; these hits have only parts of it.": self.partial,
             "Subagents' work is included, as only they have this.": self.only_in_subagents,
             "The search stopped early; add a rarer word or a filter.": self.cut_short,
+            "Some or all was searched by words alone, not by meaning.": self.lexical_only,
         }
         return [note for note, applies in notes.items() if applies]

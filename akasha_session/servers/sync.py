@@ -82,7 +82,7 @@ class Sync:
             self._begun += 1
         report, error = None, None
         try:
-            report = self._memory.index(progress=self._stop_if_closed)
+            report = self._memory.index(progress=self._stop_if_closed, vectors=False)
         except _Closed:
             return None
         except Exception as failure:  # the server answers from what it has, and tries again

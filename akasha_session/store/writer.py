@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from akasha_session.sources.surface import replaced_span
 from akasha_session.store.reader import TOKEN_COLUMNS, Connection, Reader, stored
 from akasha_session.store.records import ArcRow, EntryRow, NoteRow, Rows, SegmentRow, TextRow, TurnRow, Update
+from akasha_session.store.vectors import VECTORS_OF, Vectors
 from akasha_session.store.words import NewText
 
 # Few sizes: each is a cached statement, which keeps its last values alive.
@@ -132,6 +133,8 @@ class Writer(Reader):
         # A message that one log holds twice keeps its first place.
         insert(self.db, "segments", _SEGMENT_COLUMNS, segments, "ON CONFLICT DO NOTHING")
         self.words.add(words)
+        if bodies and self.setting(VECTORS_OF):
+            Vectors(self.db).queue([text for text, *_ in bodies])
         disowned = [(text, earlier) for text, earlier, _ in handed_over]
         self.db.executemany("UPDATE segments SET inherited = 1 WHERE text = ? AND session = ?", disowned)
         self.db.executemany(
@@ -196,6 +199,7 @@ class Writer(Reader):
         self._recount(set(heirs.values()))
         unheld = sorted(set(texts).difference(heirs))
         self.words.remove(unheld)
+        Vectors(self.db).remove(unheld)
         self.db.executemany("DELETE FROM texts WHERE id = ?", [(text,) for text in unheld])
 
     def _recount(self, keys: Collection[int]) -> None:

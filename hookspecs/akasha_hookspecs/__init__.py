@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from akasha_hookspecs import history, specs
+    from akasha_hookspecs.embedders import Embedder
     from akasha_hookspecs.events import (
         AgentIdle,
         AssistantMessage,
@@ -36,6 +37,7 @@ __all__ = [
     "Breach",
     "Cancel",
     "CompactionEnd",
+    "Embedder",
     "Header",
     "Log",
     "Observations",
@@ -69,7 +71,7 @@ if not TYPE_CHECKING:
         # Loaded on first use: a command that only lists logs needs neither pluggy nor the events.
         if name in ("history", "specs"):
             return import_module(f"{__name__}.{name}")
-        for module in ("sources", "events", "specs") if name in __all__ else ():
+        for module in ("sources", "embedders", "events", "specs") if name in __all__ else ():
             if name in (defined := vars(import_module(f"{__name__}.{module}"))):
                 return globals().setdefault(name, defined[name])
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

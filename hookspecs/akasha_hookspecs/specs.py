@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import pluggy
 
 from akasha_hookspecs import events
+from akasha_hookspecs.embedders import Embedder
 from akasha_hookspecs.sources import Source
 
 hookspec = pluggy.HookspecMarker("akasha")
@@ -125,6 +126,11 @@ def akasha_redact(text: str) -> str | None:
 @hookspec
 def akasha_source() -> type[Source] | None:
     """Return a source, so that its host's sessions can be linked."""
+
+
+@hookspec
+def akasha_embedder() -> type[Embedder] | None:
+    """Return an embedder, so that users can name it for search by meaning."""
 
 
 @hookspec

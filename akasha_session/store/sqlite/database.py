@@ -62,6 +62,21 @@ class SqliteStore(Store):
         with self._transaction("BEGIN IMMEDIATE") as db:
             yield Writer(db, Fts5Words(db))
 
+    def remembered(self, name: str) -> str | None:
+        try:
+            return self._choice(name).read_text("utf-8-sig").strip()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def remember(self, name: str, value: str) -> None:
+        from akasha_session.atomic import replacing
+
+        with replacing(self._choice(name)) as file:
+            file.write(f"{value}\n".encode())
+
+    def _choice(self, name: str) -> Path:
+        return self.path.with_name(f"{name}.v1")
+
     def scrub(self) -> None:
         """Rewrite the files: deleted words stay in FTS5's segments, and moved rows in the gaps of pages."""
         with self._transaction("BEGIN IMMEDIATE") as db:

@@ -102,6 +102,25 @@ CREATE TABLE segments (
 CREATE INDEX segments_by_ordinal ON segments (session, ordinal);
 CREATE INDEX segments_by_seq ON segments (session, seq);
 
+-- The vectors of messages, for search by meaning. A long message has several.
+CREATE TABLE vectors (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,   -- never reused: processes keep the signs in memory by it
+    text INTEGER NOT NULL,
+    scope TEXT NOT NULL,
+    signs BLOB NOT NULL,                    -- one bit of each number
+    vector BLOB NOT NULL                    -- one signed byte of each number
+);
+CREATE INDEX vectors_by_text ON vectors (text);
+CREATE INDEX vectors_by_scope ON vectors (scope, id, signs);
+
+-- The messages that wait for vectors.
+CREATE TABLE unembedded (
+    text INTEGER PRIMARY KEY,
+    scope TEXT NOT NULL,
+    time_ms INTEGER NOT NULL
+);
+CREATE INDEX unembedded_by_time ON unembedded (time_ms);
+
 -- Every row that has been on the surface.
 CREATE TABLE entries (
     session INTEGER NOT NULL,

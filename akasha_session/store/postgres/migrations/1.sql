@@ -211,6 +211,23 @@ CREATE TABLE segments (
 CREATE INDEX segments_by_ordinal ON segments (session, ordinal);
 CREATE INDEX segments_by_seq ON segments (session, seq);
 
+CREATE TABLE vectors (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    text bigint NOT NULL,
+    scope text COLLATE "C" NOT NULL,
+    signs bytea NOT NULL,
+    vector bytea NOT NULL
+);
+CREATE INDEX vectors_by_text ON vectors (text);
+CREATE INDEX vectors_by_scope ON vectors (scope, id);
+
+CREATE TABLE unembedded (
+    text bigint PRIMARY KEY,
+    scope text COLLATE "C" NOT NULL,
+    time_ms bigint NOT NULL
+);
+CREATE INDEX unembedded_by_time ON unembedded (time_ms);
+
 CREATE TABLE entries (
     session bigint NOT NULL,
     arrival bigint NOT NULL,
