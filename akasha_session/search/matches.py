@@ -29,6 +29,7 @@ _FEW = 5_000  # matches, over all words: up to here, each is scored
 _CHEAP_TERMS = 3
 _MOST_LISTED = 300_000
 _POOL_A_WORD, _LARGEST_POOL = 100, 400
+_SMALL, _POOL_IF_SMALL = 2_000, 600  # texts
 _VERBATIM_TRIES, _ENOUGH_VERBATIM = 2_000, 25
 _MOST_READ = 20_000_000  # characters that are searched for quotes or a file
 _COMMAND = re.compile(r"^(?:command|cmd): (.*)", re.MULTILINE | re.DOTALL)
@@ -72,7 +73,7 @@ class Matches:
         file_name = phrase(_components(limits.file)[-1]) if limits.file else None
         self._required = [*query.required, file_name] if file_name else query.required
         typed = 1 if quick else len(query.literal.split(maxsplit=10))
-        self._size = _LARGEST_POOL if self.total <= _FEW else min(_POOL_A_WORD * typed, _LARGEST_POOL)
+        self._size = _POOL_IF_SMALL if self.total <= _SMALL else min(_POOL_A_WORD * typed, _LARGEST_POOL)
         self._uses: dict[Term, dict[int, int]] = {}
         self._looked_at: set[int] = set()
         self._lists: dict[tuple[frozenset[Term], TextFilter], list[int]] = {}
