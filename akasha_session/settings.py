@@ -124,6 +124,10 @@ class Settings:
     def _linked_for_a_person(self) -> bool:
         return self.dsh_home is not None
 
+    def reminder_wait(self, *, after_compaction: bool) -> float:
+        """Give the seconds that a request waits for a reminder. A briefing is worth more than the others."""
+        return self.reminder_wait_seconds * (10 if after_compaction else 1)
+
     def keeps_apart(self, scope: str) -> bool:
         """Tell whether sessions with this event scope may hear of no other session unasked."""
         # An app that names no scope may have many users. Whoever names a home of sessions is its one user.

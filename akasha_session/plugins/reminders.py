@@ -30,8 +30,6 @@ from akasha_session.signals import Signals
 from akasha_session.sources.dsh.events import exit_code
 from akasha_session.work.reminding import Listener, Reminder, Trigger
 
-#: After a compaction the host waits this many times as long.
-_COMPACTION_PATIENCE = 10
 # Waking up takes a little of the time that the host has promised.
 _SHARE_OF_THE_WAIT = 0.85
 _MAX_LOOKUPS = 8
@@ -124,9 +122,8 @@ class Reminders:
             session.due["new-session"] = partial(Listener.at_the_start, prompt=session.prompt, others=others)
         session.is_new_here = False
         if session.due and all(future.done() for future in session.awaited.values()):
-            is_patient = "compaction" in session.due
             if started := self._look_up(event, session):
-                seconds = self._settings.reminder_wait_seconds * (_COMPACTION_PATIENCE if is_patient else 1)
+                seconds = self._settings.reminder_wait(after_compaction="compaction" in started)
                 wait(started.values(), seconds * _SHARE_OF_THE_WAIT)
                 for trigger in (trigger for trigger, future in started.items() if not future.done()):
                     self._signals.emit("reminder-late", event.session, event.scope, trigger=trigger)

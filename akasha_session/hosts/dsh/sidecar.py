@@ -41,8 +41,10 @@ class Sidecar:
             {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in offered(self._akasha.settings.tools)
         ]
-        wait_ms = 1000 * self._akasha.settings.reminder_wait_seconds
-        waits = {"usual": wait_ms, "afterCompaction": 10 * wait_ms}
+        waits = {
+            name: 1000 * self._akasha.settings.reminder_wait(after_compaction=after)
+            for name, after in (("usual", False), ("afterCompaction", True))
+        }
         self._send(type="ready", tools=tools, searchTool=_SEARCH, reminderWaitMs=waits)
         with self._tool_threads, self._reminder_threads:
             for line in lines:
