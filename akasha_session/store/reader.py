@@ -109,9 +109,9 @@ class Note(NamedTuple):
     key: int
     session: str
     seq: int
+    place: int  # its order among the notes on that row
     turn: int
     time_ms: int
-    subject: str
     text: str
 
 
@@ -284,7 +284,7 @@ class Reader:
         """List the latest notes of a kind, on one subject or on any, the newest first."""
         where, values = which.sql()
         about = [] if subject is None else [subject]
-        sql = f"""SELECT s.key, s.id, n.seq, n.turn, n.time_ms, n.subject, n.text
+        sql = f"""SELECT s.key, s.id, n.seq, n.place, n.turn, n.time_ms, n.text
                   FROM notes n JOIN sessions s ON s.key = n.session
                   WHERE {where} AND n.kind = ? {"AND n.subject = ?" * len(about)}
                   ORDER BY n.time_ms DESC, n.seq DESC, n.place DESC {_page(0, limit)}"""

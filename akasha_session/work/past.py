@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import msgspec
 from attrs import frozen
@@ -22,12 +22,12 @@ from akasha_session.search.query import phrase
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.log_end import read_end
 from akasha_session.sources.redactor import Redactor
-from akasha_session.store.reader import END, Note, Reader, SessionFilter
+from akasha_session.store.reader import END, Reader, SessionFilter
 from akasha_session.store.words import TextFilter, text_of
 from akasha_session.work import notes
 from akasha_session.work.fixes import error_lines, signature
 from akasha_session.work.prose import only_steers, request_gist
-from akasha_session.work.rules import Kind, Rule, standing
+from akasha_session.work.rules import Kind, Rule, bearing_on, standing
 from akasha_session.work.shell import effects
 from akasha_session.work.state import Change, Work, WorkState, file_name
 
@@ -37,9 +37,11 @@ if TYPE_CHECKING:
 # How many of a session's latest segments make its state. Rules, todos and the goal come from all of it.
 _SEGMENTS = 1500
 _EDGE_PROMPTS = 8
-_RULES = 300
-_DISTINCT_RULES = 40
-_WITHDRAWALS = 100
+_RULE_NOTES = 200
+_WITHDRAWALS = 2000
+_PROJECT_RULES = 30
+_SESSION_RULES = 100
+_SHARED_KINDS: tuple[Kind, ...] = ("standing", "plain")
 _TOLD_TURNS = 100
 _OCCURRENCES = 30
 _FIXES_COMPARED = 5
@@ -104,22 +106,16 @@ class Past:
         return [session for session in found if session.id != besides and session.segment_count][:limit]
 
     def rules(self, project: str, fresher: Sequence[Work] = (), own: str = "") -> list[Rule]:
-        """List the rules that stand in a project and in the session `own`. `fresher` overrides the index."""
+        """List the rules that stand in a project and in the session `own`. `fresher` may know more."""
         which = SessionFilter(self._memory.scope, exact_project=project)
-
-        def read(index: Reader) -> list[Note]:
-            found = index.notes(which, notes.RULE, "withdrawal", _WITHDRAWALS)
-            for kind in ("standing", "plain"):  # people say their rules again in session after session
-                latest = {note.text: note for note in index.notes(which, notes.RULE, kind, _RULES)[::-1]}
-                found += sorted(latest.values(), key=lambda note: note.time_ms)[-_DISTINCT_RULES:][::-1]
-            return found[::-1]
-
-        stored = self._memory._read(read)
-        known = {work.session for work in fresher}
-        said = [_rule(note) for note in stored if note.session not in known]
-        said += [rule._replace(session=work.session) for work in fresher for rule in work.state.rules]
-        said = [rule for rule in said if rule.kind != "local" or rule.session == own]
-        return standing(sorted(said, key=lambda rule: (rule.time_ms, rule.seq)))
+        said = self._memory._read(lambda index: _rules(index, which, _SHARED_KINDS, _PROJECT_RULES))
+        for work in fresher:
+            rules = work.state.rules
+            if work.session != own:
+                rules = [rule for rule in rules if rule.kind != "local"][-_PROJECT_RULES:]
+            said += [rule._replace(session=work.session) for rule in rules]
+        once = {(rule.session, rule.seq, rule.place): rule for rule in said}
+        return standing(sorted(once.values(), key=lambda rule: rule.moment))
 
     def rules_for(self, work: Work, *, alone: bool = False) -> list[Rule]:
         """List the rules that stand in a session: its own, which name no session, and else its project's."""
@@ -230,8 +226,9 @@ def _stored_state(index: Reader, session: Session, size: int) -> WorkState:
     summary_seq = max((item.seq for item in segments if item.kind == "summary"), default=END)
     state.folded_through = max((item.seq for item in segments if item.replaced_by == summary_seq), default=-1)
     own = SessionFilter(key=key)
-    said = index.notes(own, notes.RULE, None, _RULES)
-    state.rules = [_rule(note)._replace(session="") for note in reversed(said)]
+    # A session's withdrawals may end other sessions' rules, and those are found with the project's.
+    rules = _rules(index, own, (*_SHARED_KINDS, "local"), _SESSION_RULES)
+    state.rules = [rule._replace(session="") for rule in rules]
     state.goal = "".join(note.text for note in index.notes(own, notes.GOAL, None, 1))
     for note in index.notes(own, notes.TODOS, None, 1):
         state.plan(json.loads(note.text))
@@ -339,5 +336,20 @@ def _is_meant(asked: str, path: str, cwd: str) -> bool:
     return whole == asked if asked.startswith("/") else f"/{whole}".endswith(f"/{asked}")
 
 
-def _rule(note: Note) -> Rule:
-    return Rule(note.text, cast(Kind, note.subject), note.seq, note.turn, note.time_ms, note.session)
+def _rules(index: Reader, which: SessionFilter, kinds: Iterable[Kind], limit: int) -> list[Rule]:
+    """List the latest rules of some kinds, and what may have withdrawn them, in the order of saying."""
+
+    def read(kind: Kind, most: int) -> list[Rule]:
+        found = reversed(index.notes(which, notes.RULE, kind, most))
+        return [
+            Rule(note.text, kind, note.seq, note.turn, note.time_ms, note.session, note.place)
+            for note in found
+        ]
+
+    rules: list[Rule] = []
+    for kind in kinds:
+        said = read(kind, _RULE_NOTES)
+        latest = {rule.text: at for at, rule in enumerate(said)}  # people say their rules again and again
+        rules += [said[at] for at in sorted(latest.values())[-limit:]]
+    withdrawals = bearing_on(rules, read("withdrawal", _WITHDRAWALS)) if rules else []
+    return sorted(rules + withdrawals, key=lambda rule: rule.moment)

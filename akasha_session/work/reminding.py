@@ -166,9 +166,10 @@ def _digests(text: str) -> list[str]:
     return [hashed_name(piece)[:8] for piece in pieces if piece]
 
 
-def _after(prompt: str, rules: Iterable[Rule]) -> list[Rule]:
-    """List the rules that stand after a prompt, which no log may have yet."""
-    return standing([*rules, *(Rule(text, kind) for text, kind in find_rules(prompt))])
+def _after(prompt: str, rules: list[Rule]) -> list[Rule]:
+    """List those of the standing rules that outlast a prompt, which no log may have yet, and its own."""
+    said = [Rule(text, kind) for text, kind in find_rules(prompt)]
+    return standing(rules + said) if said else rules
 
 
 def _quoted(rules: Iterable[Rule], text: str) -> list[str]:

@@ -4,7 +4,7 @@ They are recognised by their wording, and kept as they were written.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -22,6 +22,7 @@ _RULE_CHARS = 240
 _SHORT_PROMPT = 1000
 _SHORT_SENTENCE = 200
 _CLAUSES = 6
+_BARE_CHARS = 30  # "Actually, scratch that."
 _VAGUE = {"change", "delete"}  # terms that do not say what a rule is about
 _KINDS: dict[Kind, re.Pattern[str]] = {
     "standing": wording.STANDING,
@@ -42,6 +43,11 @@ class Rule(NamedTuple):
     turn: int = 0
     time_ms: int = 0
     session: str = ""
+    place: int = 0  # among the rules of one prompt
+
+    @property
+    def moment(self) -> tuple[int, int, int]:
+        return self.time_ms, self.seq, self.place
 
 
 class _Sense(NamedTuple):
@@ -93,6 +99,18 @@ def standing(said: Iterable[Rule]) -> list[Rule]:
             last = rules[-1][0]
             rules = rules[:-1] if last.session == new.session and new.turn - last.turn <= 1 else rules
     return [rule for rule, _ in rules]
+
+
+def bearing_on(rules: Sequence[Rule], withdrawals: Iterable[Rule]) -> list[Rule]:
+    """Keep the withdrawals that may end one of some rules. This is far quicker than reading each."""
+    terms = {term for rule in rules for term in _sense(rule.text).terms} - _VAGUE
+    spellings = (
+        wording.SYNONYMS[term].pattern if term in wording.SYNONYMS else re.escape(term) for term in terms
+    )
+    mentions = re.compile("|".join(spellings) or "(?!)")
+    first = min(rule.moment for rule in rules)
+    later = (item for item in withdrawals if item.moment > first)
+    return [item for item in later if len(item.text) <= _BARE_CHARS or mentions.search(item.text.lower())]
 
 
 def by_weight(rules: Iterable[Rule]) -> list[Rule]:

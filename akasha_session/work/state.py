@@ -179,7 +179,10 @@ class WorkState:
                 self.requests[-1].reply, self.requests[-1].reply_seq = self.replies[-1], event.seq
 
     def _find_rules(self, event: history.Event, text: str) -> list[Rule]:
-        found = [Rule(rule, kind, event.seq, self.turn, self.time_ms) for rule, kind in find_rules(text)]
+        found = [
+            Rule(rule, kind, event.seq, self.turn, self.time_ms, place=place)
+            for place, (rule, kind) in enumerate(find_rules(text))
+        ]
         self.rules += found
         if len(self.rules) > _RULES:
             rules = standing(self.rules)

@@ -153,6 +153,14 @@ def test_a_withdrawn_rule_is_gone_even_before_it_is_indexed(host):
     assert "use tabs" not in rules
 
 
+def test_rules_keep_their_order_within_a_prompt_and_outlast_repeated_ones(host):
+    begin(host, "a", "Never touch ledger.sql.\nAlways use tabs.\nScratch that.\nNever log cards.")
+    for number in range(35):
+        begin(host, f"s{number}", "Tidy up. Never push to main.")
+    rules = begin(host, "b", "hello").partition("\nThe last session")[0].split("\n- ")[1:]
+    assert rules == ["Never push to main.", "Never log cards.", "Never touch ledger.sql."]
+
+
 def test_a_failed_command_is_told_what_worked_before_once(host):
     begin(host, "a", "Run the tests.", tools=[NO_PYTEST, BIN_TEST])
     begin(host, "b", "hello")

@@ -96,6 +96,15 @@ def test_a_withdrawn_rule_is_nowhere_in_a_briefing_or_a_sheet(memory, session):
         assert "Always use" not in text
 
 
+def test_a_withdrawal_in_any_session_holds_however_much_is_said_later(memory, session):
+    session("s1", "Never touch ledger.sql.\nNever push to main.")
+    session("s2", "As agreed with the auditors, you can edit ledger.sql now.")
+    session("s3", "\n".join(f"You can see the trace in out{number}.txt." for number in range(300)))
+    memory.index()
+    assert [rule.text for rule in memory.past().rules("/srv/shop")] == ["Never push to main."]
+    assert "Never touch" not in memory.briefing("s1")
+
+
 def test_any_budget_is_kept_with_whole_items(memory, session):
     a_days_work(session)
     for budget in random.Random(0).sample(range(1, 400), 25):
