@@ -121,12 +121,12 @@ class Reminders:
             ]
             session.due["new-session"] = partial(Listener.at_the_start, prompt=session.prompt, others=others)
         session.is_new_here = False
-        if session.due and all(future.done() for future in session.awaited.values()):
-            if started := self._look_up(event, session):
-                seconds = self._settings.reminder_wait(after_compaction="compaction" in started)
-                wait(started.values(), seconds * _SHARE_OF_THE_WAIT)
-                for trigger in (trigger for trigger, future in started.items() if not future.done()):
-                    self._signals.emit("reminder-late", event.session, event.scope, trigger=trigger)
+        is_due = session.due and all(future.done() for future in session.awaited.values())
+        if is_due and (started := self._look_up(event, session)):
+            seconds = self._settings.reminder_wait(after_compaction="compaction" in started)
+            wait(started.values(), seconds * _SHARE_OF_THE_WAIT)
+            for trigger in (trigger for trigger, future in started.items() if not future.done()):
+                self._signals.emit("reminder-late", event.session, event.scope, trigger=trigger)
         return self._deliver(event, session) if session.awaited else None
 
     @hookimpl
