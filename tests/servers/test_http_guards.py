@@ -18,7 +18,7 @@ from support.logbook import Logbook
 from support.serving import INTERVAL, ROUTE, mounted, serve_command, serving
 
 STATUS = f"{ROUTE}?op=status"
-ODD_NAMES = ["\ud83d", "\udc00\ud83d", "a\0b", "a+b &c=%41#", " a "]
+ODD_NAMES = ["\ud83d", "\udc00\ud83d", "a\0b", "a+b &c=%41#", " a ", " "]
 OPS = """status sessions session surface recall search transcript text tree scan family pulse choices activity
     loops changes"""
 PARAMETERS = """session scope parent q project source file tool outcome segment since until turn from to node

@@ -6,11 +6,12 @@ from importlib.resources import files
 import attrs
 import pytest
 
+from akasha_session import Memory
 from akasha_session.search import SearchResult
 from akasha_session.testing import StubHost
 from support.logbook import Logbook
 from support.prose import prose
-from support.serving import serving
+from support.serving import mounted, serving
 
 expect = pytest.importorskip("playwright.sync_api", reason="install playwright to test the page").expect
 expect.set_options(timeout=30_000)
@@ -229,6 +230,23 @@ def test_the_outline_and_both_ends_are_a_key_away(blank, server, width):
     expect(turn(blank, 100).locator(".conclusion")).to_be_in_viewport(ratio=0.99)
     blank.keyboard.press("Home")
     expect(turn(blank, 1).get_by_text("Step 1")).to_be_in_viewport()
+
+
+def test_the_outline_follows_the_parts_of_one_long_turn(blank, tmp_path):
+    book = Logbook(tmp_path)
+    book.start_turn()
+    for step in range(100):
+        book.tool("bash", {"command": f"make part{step}"}, "done")
+    book.end_turn()
+    with Memory(tmp_path / "data", tmp_path) as memory, mounted(memory) as server:
+        blank.goto(f"{server.link}#session=s1")
+        leaves = blank.locator(".outline a:has(.gist)")
+        leaves.nth(1).click()
+        expect(blank.locator(".target summary")).to_contain_text("part40")
+        expect(leaves.nth(1)).to_have_attribute("aria-current", "true")
+        blank.keyboard.press("Escape")
+        blank.keyboard.press("Home")
+        expect(leaves.first).to_have_attribute("aria-current", "true")
 
 
 def test_a_family_is_linked_both_ways_and_its_forks_differ(page):

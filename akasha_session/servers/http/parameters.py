@@ -32,7 +32,7 @@ class Parameters:
         return value if value.strip() else None
 
     def required(self, name: str) -> str:
-        if (value := self.text(name)) is None:
+        if (value := self.name(name) if name == "session" else self.text(name)) is None:
             raise InvalidInput(f"the parameter {name} is required")
         return value
 

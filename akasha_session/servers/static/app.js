@@ -3,14 +3,14 @@
 import { $ } from "./dom.js";
 import { refreshFinder, searchBox, showFinder } from "./finder.js";
 import { Overview } from "./overview.js";
-import { place } from "./place.js";
+import { isListStep, place } from "./place.js";
 import { Pulse } from "./pulse.js";
 import { SessionView } from "./session.js";
 import { switchLanguage, translatePage } from "./words.js";
 
 let view = null;
 
-function show() {
+function show(from = location.href) {
   const { session, scope, view: named } = place();
   document.body.classList.toggle("reading", Boolean(session || named));
   showFinder();
@@ -22,7 +22,7 @@ function show() {
     $("#stage").replaceChildren(view.element);
     if (hadFocus) view.focus();
   }
-  view.show();
+  view.show({ staysPut: isListStep(from) });
 }
 
 function backToList(key) {
@@ -41,10 +41,11 @@ addEventListener("keydown", (event) => {
 // Opening a result by keyboard moves on to what it opened.
 $("#results").addEventListener(
   "click",
-  (event) => event.detail === 0 && event.target.closest("li") && view.focus(),
+  (event) => event.target.matches("li > :focus-visible") && view.focus(),
 );
 
-addEventListener("hashchange", () => (place().token ? location.reload() : show())); // a token is taken on loading
+// A token is taken only as the page loads.
+addEventListener("hashchange", ({ oldURL }) => (place().token ? location.reload() : show(oldURL)));
 
 const pulse = new Pulse(() => {
   refreshFinder().catch(console.warn);

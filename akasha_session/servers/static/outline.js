@@ -120,17 +120,14 @@ export class Outline {
     this.follow(this.#reading);
   }
 
-  /** Open the way to the leaf that holds this turn, and mark it. */
-  async follow(turn) {
-    this.#reading = turn;
-    if (!this.#isLoaded || turn === null) return;
+  /** Open the way to the leaf that holds this segment, and mark it. */
+  async follow(row) {
+    this.#reading = row;
+    if (!this.#isLoaded || !row) return;
     let leaf = this.#top;
     for (let children; (children = await leaf.open()).length;) {
-      if (turn !== this.#reading) return;
-      leaf =
-        children.find(({ node }) => turn === node.first_turn) ??
-        children.find(({ node }) => turn <= node.last_turn) ??
-        children.at(-1);
+      if (row !== this.#reading) return;
+      leaf = children.findLast(({ node }) => node.first_seq <= row.seq) ?? children[0];
     }
     if (leaf === this.#current || !leaf.node) return;
     this.#current?.link.removeAttribute("aria-current");

@@ -29,8 +29,8 @@ const decode = (text) =>
     (bytes) => String.fromCharCode(decodeURIComponent(`%EC${bytes.slice(3)}`).charCodeAt() + 0x1000),
   );
 
-export function place() {
-  const fields = [...location.hash.matchAll(/(\w+)=([^&]+)/g)];
+export function place(address = location.href) {
+  const fields = [...new URL(address).hash.matchAll(/(\w+)=([^&]+)/g)];
   return Object.fromEntries(fields.map(([, name, value]) => [name, decode(value)]));
 }
 
@@ -61,8 +61,15 @@ export function push(address) {
 
 /** Follow a link, even one to where we are: the reader may have scrolled away. */
 export function go(address) {
+  const oldURL = location.href;
   push(address);
-  dispatchEvent(new HashChangeEvent("hashchange"));
+  dispatchEvent(new HashChangeEvent("hashchange", { oldURL }));
+}
+
+/** Tell whether the step from an address to this one changed the list alone. */
+export function isListStep(from) {
+  const [before, now] = [place(from), place()];
+  return from !== location.href && Object.keys(NO_SESSION).every((name) => before[name] === now[name]);
 }
 
 /** Bring the address up to date with what is on the screen already. */

@@ -7,6 +7,7 @@ import { count, number, t } from "./words.js";
 const MARGIN = { left: 34, right: 50, top: 18, bottom: 20 };
 const INSET = 10;
 const SNAP_PX = 10; // a click this near the mark of a loop or a compaction means that mark
+const LABEL_PX = 160;
 const DOTS_UP_TO = 60;
 const TIER_NAMES = { green: t`green`, yellow: t`yellow`, orange: t`orange`, red: t`red` };
 
@@ -163,7 +164,8 @@ export class Plot {
     const aside = (turn) => (compactions.includes(turn) ? 12 : 0); // a loop comes before its turn's compaction
     const firsts = loops.filter((loop, at) => loop.turn !== loops[at - 1]?.turn);
     const rings = firsts.map((loop) => ({ target: atLoop(loop), x: this.#x(loop.turn) - aside(loop.turn) }));
-    const middle = { x: this.width / 2, y: this.#y(thresholds[1]) + 4 };
+    const [start, end] = [this.#x(0), spots[0]?.x ?? this.#x(this.#scan.last_turn)];
+    const unjudged = { x: (start + end) / 2, y: this.#y(thresholds[0] / 2) + 4 };
     this.#marks = [...rings, ...folds];
     this.#canvas.replaceChildren(
       svg(
@@ -171,7 +173,8 @@ export class Plot {
         {},
         this.#bands(),
         this.#ticks(),
-        !spots.length && svg("text.unjudged", middle, t`too little text to judge`),
+        (!spots.length || end - start > LABEL_PX) &&
+          svg("text.unjudged", unjudged, t`too little text to judge`),
         folds.map(({ x }) =>
           svg(
             "g.compaction",

@@ -197,8 +197,11 @@ export class Results {
     const { session, scope, seq, kind } = place();
     for (const { row, target, element } of this.#items.values()) {
       const isSession = row.session_id === session && row.scope === (scope ?? row.scope);
-      const isTarget = target.seq === undefined || (String(target.seq) === seq && target.kind === kind);
-      element.firstChild.ariaCurrent = isSession && isTarget ? "true" : null;
+      // A hit stays the current one when the reader scrolls on from it.
+      const isNamed = seq
+        ? String(target.seq) === seq && target.kind === kind
+        : element.firstChild.ariaCurrent;
+      element.firstChild.ariaCurrent = isSession && (target.seq === undefined || isNamed) ? "true" : null;
     }
     this.links.update();
   }

@@ -73,13 +73,14 @@ export class SessionView {
     this.#loading.abort();
   }
 
-  /** Go to the turn that the address names. */
-  async show() {
+  /** Go to the turn that the address names, unless the reader `staysPut`. */
+  async show({ staysPut }) {
+    this.#applyRaw();
+    if (staysPut) return;
     const { turn, seq, kind, mark, near } = place();
     const hadFocus = this.element.contains(document.activeElement);
     clearTimeout(this.#noting);
     this.#showOutline(false);
-    this.#applyRaw();
     await this.#transcript.show({ turn: integer(turn), seq: integer(seq), kind, match: { mark, near } });
     // The link that was followed may be gone now, or hidden.
     if (hadFocus && (document.activeElement === document.body || !document.activeElement.checkVisibility()))
@@ -119,7 +120,7 @@ export class SessionView {
 
   #follow(turn) {
     this.#plot.follow(turn);
-    this.#outline.follow(turn);
+    this.#outline.follow(this.#transcript.readingRow());
   }
 
   #read(turn) {

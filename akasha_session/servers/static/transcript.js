@@ -91,6 +91,13 @@ export class Transcript {
     return (passed ?? turns[0])?.number ?? null;
   }
 
+  /** Give the segment being read: the target of a link while that is in view. */
+  readingRow() {
+    const segments = this.#turns.get(this.reading())?.segments ?? [];
+    const passed = segments.findLast(({ element }) => this.#offset(element) <= READING_LINE_PX);
+    return (this.showsTarget() ? this.#target : (passed ?? segments[0]))?.row ?? null;
+  }
+
   showsTarget() {
     const box = this.#target?.element.getBoundingClientRect();
     const view = this.element.getBoundingClientRect();
