@@ -72,6 +72,7 @@ export const CHINESE = new Map([
   ["Back to the sessions", "返回会话列表"],
   ["Best {0}", "最相关的 {0}"],
   ["Changes to {0}, newest first", "{0} 的改动记录，最新的在前"],
+  ["How to get some", "如何添加会话"],
   ["Lacks: {0}", "缺少：{0}"],
   ["Latest {0}", "最近的 {0}"],
   ["No matches", "没有找到结果"],

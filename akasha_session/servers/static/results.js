@@ -37,7 +37,13 @@ const LISTS = {
     ],
     tally: (reply) => count(reply.total, "session"),
     notes: () => [],
-    nothing: (isFiltered) => notice(isFiltered ? t`No session fits these filters` : t`No sessions yet`),
+    nothing: (isFiltered) =>
+      isFiltered
+        ? notice(t`No session fits these filters`)
+        : notice(
+            t`No sessions yet`,
+            linkTo(() => link({ view: "overview" }), t`How to get some`),
+          ),
   },
   search: {
     rows: (reply) => reply.hits,
