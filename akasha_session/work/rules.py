@@ -5,7 +5,7 @@ They are recognised by their wording, and kept as they were written.
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from akasha_session.search.query import STOP_WORDS
@@ -21,6 +21,7 @@ _RULE_CHARS = 240
 # In a longer prompt an order is about the task at hand, and in a longer sentence it is a detail of it.
 _SHORT_PROMPT = 1000
 _SHORT_SENTENCE = 200
+_SHORT_ORDER = 80
 _CLAUSES = 6
 _BARE_CHARS = 30  # "Actually, scratch that."
 _VAGUE = {"change", "delete"}  # terms that do not say what a rule is about
@@ -56,6 +57,8 @@ class _Sense(NamedTuple):
     terms: frozenset[str]
     forbids: bool
     retracts: bool
+    #: It only says to do the thing, which may be an exception to a rule.
+    orders: bool
     replaced: frozenset[str]
 
 
@@ -66,7 +69,7 @@ def find_rules(prompt: str) -> list[tuple[str, Kind]]:
     for at, sentence in enumerate(parts):
         words = folded(sentence)
         is_question = asks(sentence) and not wording.POLITE.match(words)
-        if is_question or len(words) > 3 * _RULE_CHARS or not (match := _classify(words)):
+        if is_question or not _may_be_a_rule(words, prompt) or not (match := _classify(words)):
             continue
         kind, start = match
         if sentence.endswith((":", "：")):  # "One rule:", and then the rule
@@ -92,7 +95,8 @@ def standing(said: Iterable[Rule]) -> list[Rule]:
     for new in said:
         sense = _sense(new.text)
         if sense.terms:
-            named = sense.terms | sense.replaced
+            rivals = (options for options in _rivals() if not sense.terms.isdisjoint(options))
+            named = sense.terms.union(sense.replaced, *rivals)
             rules = [old for old in rules if named.isdisjoint(old[1].terms) or not _ends(new, sense, *old)]
             rules += [(new, sense)] if new.kind != "withdrawal" else []
         elif sense.retracts and rules:  # "Scratch that."
@@ -121,6 +125,10 @@ def by_weight(rules: Iterable[Rule]) -> list[Rule]:
 def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
     if sense.replaced and not before.forbids and sense.replaced <= before.terms - before.replaced:
         return True
+    if not sense.forbids and not before.forbids and _are_rivals(sense.terms, before.terms):
+        return new.kind != "withdrawal" or bool(wording.SWITCHES.match(folded(new.text)))
+    if sense.orders:
+        return old.kind != "standing" and before.forbids and not sense.forbids and before.terms <= sense.terms
     if new.kind != "withdrawal":
         is_repeated = sense.forbids == before.forbids and _STRENGTH[new.kind] >= _STRENGTH[old.kind]
         is_reversed = sense.forbids != before.forbids and not wording.FOR_NOW.search(folded(new.text))
@@ -134,15 +142,39 @@ def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
     return overlap > 0.7 and sense.forbids != before.forbids
 
 
+def _are_rivals(new: frozenset[str], old: frozenset[str]) -> bool:
+    """Tell whether two rules choose differently for the same thing: "use tabs" and "indent with spaces"."""
+    return any(
+        new & options and old & options and not new & old & options and _nest(new - options, old - options)
+        for options in _rivals()
+    )
+
+
+@cache
+def _rivals() -> list[frozenset[str]]:
+    return [*map(_terms, wording.RIVALS)]
+
+
+def _nest(some: frozenset[str], others: frozenset[str]) -> bool:
+    return some <= others or others <= some
+
+
+def _may_be_a_rule(words: str, prompt: str) -> bool:
+    """Pass over most of a long prompt, and of what people tell of themselves, at little cost."""
+    if len(words) > 3 * _RULE_CHARS:
+        return False
+    is_a_report = words.startswith(("i'm ", "i've ", "i'll "))
+    if not words.isascii() or (len(prompt) <= _SHORT_PROMPT and not is_a_report):
+        return True
+    said = words.encode().translate(_PUNCTUATION).decode().split()
+    return not (wording.CUES_IN_A_REPORT if is_a_report else wording.CUES).isdisjoint(said)
+
+
 def _classify(words: str) -> tuple[Kind, int] | None:
     """Give the kind of a sentence, and where the clause that shows it begins."""
-    said = words.encode(errors="replace").translate(_PUNCTUATION).decode().split()
-    needed = wording.CUES_IN_A_REPORT if words.startswith(("i'm ", "i've ", "i'll ")) else wording.CUES
-    if needed.isdisjoint(said) and (words.isascii() or not wording.CUES_ZH.search(words)):
-        return None
     ends = [0, *(end.end() for end in wording.CLAUSE_END.finditer(words))][:_CLAUSES]
     starts = [filler.end() for end in ends if (filler := wording.FILLER.match(words, end))]
-    orders = [start for start in starts if not _goes_on_reporting(words, start)]
+    orders = [start for start in starts if not _only_reports(words, start)]
     is_short = len(words) <= _SHORT_SENTENCE
     if is_short and (start := _first(wording.RETRACTS, words, starts)) is not None:
         return "withdrawal", start
@@ -153,11 +185,15 @@ def _classify(words: str) -> tuple[Kind, int] | None:
             return "local" if wording.FOR_NOW.search(words) else kind, start
     if is_short and (start := _first(wording.PERMITS, words, starts)) is not None:
         return None if wording.ONCE.search(words) else ("withdrawal", start)
+    if len(words) <= _SHORT_ORDER and (wording.GOES_AHEAD.match(words) or wording.SWITCHES.match(words)):
+        return None if wording.ONCE.search(words) else ("withdrawal", starts[-1])
     return None
 
 
-def _goes_on_reporting(words: str, start: int) -> bool:
-    """Tell whether a clause goes on with what its speaker does: "I'll read it and make sure it works"."""
+def _only_reports(words: str, start: int) -> bool:
+    """Tell whether a clause is hearsay, or goes on with what its speaker does: "I'll read it and use it"."""
+    if wording.HEARSAY.match(words, start) or wording.AN_ERROR.match(words):
+        return True
     before = words[:start]
     if not start or before.endswith("please ") or not wording.REPORTS.search(before):
         return False
@@ -177,6 +213,7 @@ def _sense(text: str) -> _Sense:
     words = folded(text)
     kind, start = _classify(words) or ("plain", 0)
     retracts = kind == "withdrawal" and bool(wording.RETRACTS.match(words, start))
+    orders = kind == "withdrawal" and not retracts and not wording.PERMITS.match(words, start)
     # The reason that follows a rule is not what the rule is about.
     clause = next((clause for clause in wording.CLAUSE_END.split(words[start:]) if _terms(clause)), "")
     terms = _terms(clause)
@@ -184,7 +221,7 @@ def _sense(text: str) -> _Sense:
         terms = _terms(words)
     replaced = wording.REPLACED.search(words)
     return _Sense(
-        terms, bool(wording.FORBIDS.search(clause)), retracts, _terms(replaced[1] if replaced else "")
+        terms, bool(wording.FORBIDS.search(clause)), retracts, orders, _terms(replaced[1] if replaced else "")
     )
 
 
