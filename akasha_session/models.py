@@ -67,6 +67,8 @@ class SessionList:
 
 @frozen
 class Totals:
+    """How many sessions and segments there are in view."""
+
     sessions: int
     segments: int
 

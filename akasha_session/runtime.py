@@ -92,9 +92,11 @@ class Akasha:
         self.memory._store.connect()
         self.memory.settings = self.settings
         self._redactor = Redactor(self.memory._extensions.rules.values())
+        #: Subscribe to observations here.
         self.signals = Signals(clock, self._redactor.value)
         self._manager = pluggy.PluginManager("akasha")
         self._manager.add_hookspecs(specs)
+        #: The hooks for a host to call, as in `hook.akasha_turn_end(event=...)`.
         self.hook = self._manager.hook
         #: Every plugin, guarded. A host with its own `PluginManager("akasha")` can register these on it.
         self.plugins: list[GuardedPlugin] = []

@@ -67,7 +67,7 @@ _flag = _must_be("True or False", lambda value: isinstance(value, bool))
 
 @frozen(kw_only=True)
 class Settings:
-    """The keyword arguments of `Akasha`. The table in docs/embedding.md explains each."""
+    """The keyword arguments of `Akasha`. The table in `docs/embedding.md` explains each."""
 
     data_dir: Path = field(default=None, converter=data_dir_path)
     store: PostgresAddress | None = field(default=None, converter=store_address)

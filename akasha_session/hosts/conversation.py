@@ -286,6 +286,7 @@ class Run:
     async def use_tool_async(
         self, call_id: str, name: str, arguments: A, dispatch: Callable[[str, A], Awaitable[object]]
     ) -> str:
+        """Do as `use_tool` does, with a `dispatch` that is awaited."""
         if (text := self.tool_call(call_id, name, arguments)) is None:
             text = as_text(await (self.answer_async if self.offers(name) else dispatch)(name, arguments))
         self.tool_result(call_id, text)
@@ -333,6 +334,7 @@ class Run:
         return UNAVAILABLE
 
     async def answer_async(self, name: str, arguments: Arguments) -> str:
+        """Do as `answer` does, off the event loop."""
         return await asyncio.to_thread(self.answer, name, arguments)
 
     # The end

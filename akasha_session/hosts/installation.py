@@ -18,6 +18,8 @@ Plan = Mapping[Path, bytes | None]
 
 @frozen
 class Change:
+    """What an install does, or would do, to one file."""
+
     action: Literal["create", "update", "remove"]
     path: Path
 

@@ -87,6 +87,7 @@ class AkashaRunner(Adapter):
         self.tools = _function_tools(memory_tools(self.akasha))
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
+        """Do as `Runner.run` does, with its options as keywords."""
         recorder = _Recorder(self, input, options)
         try:
             with recorder.watching():
@@ -98,6 +99,7 @@ class AkashaRunner(Adapter):
         return result
 
     def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
+        """Do as `Runner.run_sync` does, with its options as keywords."""
         recorder = _Recorder(self, input, options)
         try:
             with recorder.watching():
@@ -109,6 +111,7 @@ class AkashaRunner(Adapter):
         return result
 
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResultStreaming:
+        """Do as `Runner.run_streamed` does, with its options as keywords."""
         recorder = _Recorder(self, input, options)
         with recorder.watching():
             result = Runner.run_streamed(starting_agent, input, **recorder.options)

@@ -15,6 +15,7 @@ _WORDS = {
         "advice": "Use less formatting.",
         "searchable": "Details folded by compaction are searchable.",
         "unindexed": "Indexing failed: folded details may not be searchable.",
+        "between": " ",
         "loop": "Your recent output was repeating itself; change approach.",
         **{tier: tier for tier in TIERS},
     },
@@ -26,6 +27,7 @@ _WORDS = {
         "advice": "请少用格式标记。",
         "searchable": "被压缩折叠的细节仍可检索。",
         "unindexed": "索引失败：被折叠的细节可能检索不到。",
+        "between": "",
         "loop": "你刚才的输出陷入了重复，请换个思路。",
         **dict(zip(TIERS, "绿黄橙红", strict=True)),
     },
@@ -73,4 +75,4 @@ def render(facts: Facts, settings: Settings) -> str:
         parts.append(words["searchable" if facts.folded_indexed else "unindexed"])
     if facts.looping:
         parts.append(words["loop"])
-    return " ".join(["[akasha]", *parts]) if parts else ""
+    return f"[akasha] {words['between'].join(parts)}" if parts else ""

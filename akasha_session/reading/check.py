@@ -22,6 +22,8 @@ _MAX_BREACHES = 100  # listed for one log
 
 @frozen
 class Finding:
+    """One thing that `check` found, and the rule that it comes under."""
+
     session: str
     seq: int | None
     rule: str

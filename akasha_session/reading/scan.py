@@ -61,6 +61,8 @@ class Loop:
 
 @frozen
 class SessionHealth:
+    """A session's density by turn, its compactions and its loops."""
+
     session: str
     scope: str
     title: str

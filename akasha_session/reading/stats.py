@@ -11,6 +11,8 @@ from akasha_session.store.reader import Reader, SessionFilter
 
 @frozen(kw_only=True)
 class Overview:
+    """What the index holds. The `fails` count the lines and frames of logs that could not be read."""
+
     sessions: int
     archived: int
     subagents: int
@@ -26,6 +28,8 @@ class Overview:
 
 @frozen(kw_only=True)
 class Stats(Overview):
+    """The overview, with segments counted by kind."""
+
     kinds: dict[str, int]
     folded: int  # segments that have left the surface
 

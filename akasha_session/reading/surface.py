@@ -25,6 +25,8 @@ class Entry:
 
 @frozen(kw_only=True)
 class Surface:
+    """The rows that the model sees now, and those folded away. `basis` says how tokens are estimated."""
+
     session: str
     entries: list[Entry]  # in the model's order
     folded: list[Entry]  # in the log's order
@@ -48,6 +50,8 @@ class Pair:
 
 @frozen(kw_only=True)
 class Recall:
+    """The tokens that a session's replacements saved or added."""
+
     session: str
     pairs: list[Pair]
     gross_saved: int  # by live compress pairs

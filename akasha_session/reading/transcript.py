@@ -19,6 +19,8 @@ _ORIGINS: dict[type, str] = {
 
 @frozen(kw_only=True)
 class MessageCall:
+    """A tool call that a reply made."""
+
     id: str
     name: str
     arguments: str  # JSON

@@ -13,6 +13,8 @@ FORMAT_VERSION = 1
 
 
 class Link(NamedTuple):
+    """A host's folder whose sessions are remembered."""
+
     source: str
     folder: str
 

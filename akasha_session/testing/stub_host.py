@@ -61,11 +61,13 @@ class StubHost:
         recorder = Recorder()
         #: Every observation so far, as in `hooks.jsonl`.
         self.observations = recorder.observations
-        #: What plugins have asked for so far: reminders, notes for a reply that was asked for again,
-        #: and the reasons for refusing a call and for stopping a turn.
+        #: The reminders that plugins have given so far.
         self.reminders: list[str] = []
+        #: The notes with which a reply was asked for again.
         self.notes: list[str] = []
+        #: The reasons for which calls were refused.
         self.refusals: list[str] = []
+        #: The reasons for which turns were stopped.
         self.stops: list[str] = []
         self._turns: Counter[tuple[str, str]] = Counter()
         settings = {
@@ -90,6 +92,7 @@ class StubHost:
         self.close()
 
     def close(self) -> None:
+        """Close the `Akasha` inside, and delete any temporary folder."""
         self._resources.close()
 
     def turn(
@@ -126,6 +129,7 @@ class StubHost:
         self.akasha.hook.akasha_compaction_end(event=event)
 
     def idle(self, session: str = "stub", *, scope: str = "") -> None:
+        """Say that the agent is waiting for its user."""
         self.akasha.hook.akasha_agent_idle(event=events.AgentIdle(session=session, scope=scope))
 
     def tick(self, seconds: float = 30) -> None:

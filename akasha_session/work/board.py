@@ -14,6 +14,8 @@ _MAX_LISTED = 30
 
 @frozen
 class Card:
+    """A task on DSH's task board."""
+
     id: str
     title: str
     status: str

@@ -26,6 +26,8 @@ _FAILURES_TO_REVISIT = 3
 
 @frozen
 class Sheet:
+    """A handoff sheet, in Markdown, with the facts that it was made from."""
+
     facts: Facts
     mainline: str
     text: str

@@ -25,6 +25,8 @@ _SUMMARY_CHARS = 2400
 
 @frozen
 class Exchange:
+    """One turn's request, and the reply that ended it."""
+
     turn: int
     intent: str
     conclusion: str

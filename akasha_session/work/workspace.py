@@ -27,6 +27,8 @@ _HEADER_LINE = re.compile(r"^[-*> \t]*(sourceSession|chainId)\**[ \t]*[:：](.*)
 
 @frozen
 class SavedSheet:
+    """An earlier handoff sheet in the workspace."""
+
     path: str
     modified_at: str
     chain_id: str | None

@@ -54,8 +54,9 @@ class Reading:
 
     #: Whether it goes on from the bookmark that it was given. If not, what was read before is dropped.
     resumed = False
-    #: What could not be read, since the start of the log.
+    #: The lines that could not be read, since the start of the log.
     lost_lines = 0
+    #: The same for compressed frames.
     lost_frames = 0
     #: How far into the log it has come, in the unit of `Log.size`.
     progress = 0
