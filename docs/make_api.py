@@ -20,8 +20,7 @@ INTRODUCTION = """\
 
 This page lists the public names. It is made from their docstrings by `python docs/make_api.py`. To get
 started, read [Embedding](embedding.md) for `Akasha`, and [Search](search.md) and [Reading](reading.md) for
-`Memory`. A `Name` is a string, a whole number or a UUID. A `Moment` is a time in any form that
-[search's filters](search.md#filters) take."""
+`Memory`. Short names in signatures, such as `Name` and `Moment`, are spelled out under [Types](#types)."""
 
 #: Each section's names, by the module that users import them from. "*" is all that the module defines.
 #: The section with none has the classes that the others return.
@@ -103,6 +102,12 @@ def defined_in(module: str) -> list[Definition]:
     return [Definition(module, node) for node in nodes if not node.name.startswith("_")]
 
 
+def brings(node: ast.AST, name: str) -> bool:
+    """Tell whether a statement imports a name from one of our modules."""
+    is_ours = isinstance(node, ast.ImportFrom) and node.module.startswith("akasha_")
+    return is_ours and name in (each.name for each in node.names)
+
+
 @cache
 def find(module: str, name: str) -> Definition | None:
     """Find the class or function that a name means in a module, if it is one of ours."""
@@ -110,9 +115,21 @@ def find(module: str, name: str) -> Definition | None:
         if definition.node.name == name:
             return definition
     for node in ast.walk(syntax(module)):
-        is_ours = isinstance(node, ast.ImportFrom) and node.module.startswith("akasha_")
-        if is_ours and node.module != module and name in (alias.name for alias in node.names):
+        if brings(node, name) and node.module != module:
             return find(node.module, name)
+    return None
+
+
+def alias(module: str, name: str) -> str | None:
+    """Spell out the type that a name stands for in a module, if it is an alias of ours."""
+    for node in ast.walk(syntax(module)):
+        if isinstance(node, ast.Assign | ast.AnnAssign) and re.match(
+            rf"{name}(: TypeAlias)? =", ast.unparse(node)
+        ):
+            is_type = not isinstance(node.value, ast.Call)  # as a `TypeVar` is
+            return field_lines(f"{name} = {type_of(node.value)}", "", comment(module, node)) * is_type
+        if brings(node, name) and node.module != module:
+            return alias(node.module, name)
     return None
 
 
@@ -277,12 +294,16 @@ def page() -> str:
                 known.append(result)
                 is_exported = find("akasha_session", result.node.name) == result
                 sections["Results"][result] = "akasha_session" * is_exported
-    contents = (f"[{title}](#{title.lower().replace(' ', '-')})" for title in sections)
-    paragraphs = [INTRODUCTION, "\n".join(f"- {entry}" for entry in contents)]
+    contents = (f"[{title}](#{title.lower().replace(' ', '-')})" for title in [*sections, "Types"])
+    paragraphs, aliases = [INTRODUCTION, "\n".join(f"- {entry}" for entry in contents)], {}
     for title, section in sections.items():
         paragraphs.append(f"## {title}")
         for definition, home in section.items():
-            paragraphs += describe(definition, home)
+            is_exported = find("akasha_hookspecs", definition.node.name) == definition
+            paragraphs += (entry := list(describe(definition, "akasha_hookspecs" if is_exported else home)))
+            names = set(re.findall(r"\b[A-Z][a-z]\w+", " ".join(part for part in entry if part[:3] == "```")))
+            aliases |= {name: spelled for name in names if (spelled := alias(definition.module, name))}
+    paragraphs += "## Types", code("\n".join(aliases[name] for name in sorted(aliases)))
     return "\n\n".join(paragraphs) + "\n"
 
 

@@ -8,7 +8,7 @@ from akasha_session.tools import offered
 
 
 @command
-@click.option("--scope", help="Serve this scope of the journal. [default: the DSH home]")
+@click.option("--scope", help="Serve this scope of the journal. [default: the DSH and linked homes]")
 @click.option("--tools", default="lean", show_default=True, help='Or "all", or names between commas.')
 def mcp(options: Options, scope: str | None, tools: str) -> None:
     """Serve the memory tools to an MCP client, on stdio."""

@@ -16,7 +16,7 @@ _COUNT = click.IntRange(0)
 
 
 @command
-@click.option("-p", "--project", help="Only this working directory, or one of this name.")
+@click.option("-p", "--project", help="Only this project: its folder's name, or a path such as `.`.")
 @click.option("--source", help="Only this host's, such as dsh, claude-code, codex or journal.")
 @click.option("--archived/--active", default=None, help="Only archived sessions, or only the others.")
 @click.option("--subagents/--no-subagents", default=True, help="Whether to list subagents' sessions.")

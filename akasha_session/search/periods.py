@@ -8,6 +8,7 @@ from typing import NamedTuple
 from akasha_session.errors import InvalidInput
 
 DAY_MS = 86_400_000
+#: A time: also milliseconds since 1970, or text such as "2026-03-31", "yesterday" or "7d".
 Moment = datetime | date | int | float | str
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
