@@ -69,7 +69,10 @@ def briefing(
     named = {latest.text, goal and goal.text}
     rules = [rule for rule in rules if rule.session or rule.seq <= through]
     decisions = [item.text for item in reversed(state.decisions) if item.seq <= through]
-    looks = review.looks(state)[-_LATEST_COMMANDS:]
+    # The steps of a request matter only while it is being worked on.
+    is_done = state.has_answered and state.ended in (None, "completed")
+    looks = [] if is_done else review.looks(state)[-_LATEST_COMMANDS:]
+    applied = [] if is_done else review.applied(state)[-_LATEST_COMMANDS:]
     read = [path for path in review.read_files(state) if not any(path in look for look in looks)]
     parts = [
         _Part(
@@ -80,11 +83,12 @@ def briefing(
         _Part(say("open todos"), lost.texts(clipped(todo, 120) for todo in review.open_todos(state)), 0.2),
         _Part(say("failing"), lost.commands(review.failing(state)), 0.1),
         _Part(say("changed"), lost.files(review.changed_files(state)), 0.2, ", "),
+        _Part(say("recorded"), [*map(code, lost.texts(review.recorded(state)))], 0.1, ", "),
         _Part(say("working"), lost.commands(review.working(state)), 0.2),
         _Part(say("decisions"), lost.texts(decisions), 0.15),
         _Part(say("last reply"), lost.texts([review.last_report(state, 240)], latest.reply_seq), 0.15, " "),
         _Part(say("earlier"), lost.requests([r for r in earlier[::-1] if r.text not in named][:3], 100), 0.1),
-        _Part(say("applied"), lost.commands(review.applied(state)[-_LATEST_COMMANDS:]), 0.15),
+        _Part(say("applied"), lost.commands(applied), 0.15),
         _Part(say("looked"), lost.commands(looks), 0.15),
         _Part(say("read"), lost.files(read), 0.1, ", "),
     ]

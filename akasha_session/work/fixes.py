@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from attrs import Factory, define
 
+from akasha_session.work.prose import both_ends
 from akasha_session.work.shell import effects, is_retry, runs_tests
 
 #: With its explanation, a longer command would not fit into a reminder.
@@ -36,6 +37,7 @@ _OF_ANYTHING = re.compile(
 _OF_THE_CODE = re.compile(
     r"assert|(?:syntax|indentation|tab|name)error|^failed |^error: test|\b\d+ (?:failed|errors?)\b"
 )
+_TALLY = re.compile(r"\b\d+ (?:failed|failing|passed|errors?)\b|\b(?:failures|errors)=\d")
 _LACKS = re.compile(r"""(?:module named|find \w+) ['"]?([\w@/-]+)|([\w-]+): (?:command )?not found""")
 _SPEAKER = re.compile(r"^(?:e +)?(?:(?:\S*(?:error|exception|sh|python[\d.]*|fatal)|line \d+|\d+): +)+")
 _VARIABLE = re.compile(r"(?:[a-z]:)?[\w.~-]*[/\\](?=[\w.])|\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|\b\d+\b|\W")
@@ -59,9 +61,7 @@ class Failure:
 
 def error_lines(output: str) -> list[str]:
     """List the lines of a failed command's output that say what went wrong, the most telling first."""
-    if len(output) > 2 * _SEARCHED_CHARS:
-        output = f"{output[:_SEARCHED_CHARS]}\n{output[-_SEARCHED_CHARS:]}"
-    lines = _COLOUR.sub("", output).strip().splitlines()
+    lines = _COLOUR.sub("", both_ends(output, 2 * _SEARCHED_CHARS)).strip().splitlines()
     lines = [line.strip()[:_LINE_CHARS] for line in lines if line and not line.startswith(_NO_ERROR)]
     ends = dict.fromkeys([*lines[: -_SEARCHED_LINES - 1 : -1], *lines[: _SEARCHED_LINES // 2]])
     for pattern in (_OF_THE_ENVIRONMENT, _OF_ANYTHING):
@@ -71,12 +71,13 @@ def error_lines(output: str) -> list[str]:
 
 
 def last_words(output: str) -> str:
-    """Give the last line that a command itself wrote."""
+    """Give a command's count of failed tests, or else the last line that it wrote."""
     lines = _COLOUR.sub("", output[-_SEARCHED_CHARS:]).splitlines()
     said = [
         line.strip("= ") for line in lines if re.search(r"\w", line) and not line.startswith(("[exit", "</"))
     ]
-    return "".join(said[-1:])[:_LINE_CHARS]
+    tallies = [line for line in said[-_SEARCHED_LINES:] if _TALLY.search(line)]
+    return "".join((tallies or said)[-1:])[:_LINE_CHARS]
 
 
 def signature(line: str) -> str:

@@ -33,6 +33,7 @@ PHRASES = {
     "failing": ("Failed when last run", "最近一次运行仍失败"),
     "working": ("Commands that worked", "可用的命令"),
     "changed": ("Files changed", "改过的文件"),
+    "recorded": ("Since the last change", "最后一次改动之后已执行"),
     "applied": ("Already applied", "已执行过"),
     "looked": ("Looked at", "查看过"),
     "sheet": ("Handoff: {}", "交接：{}"),

@@ -8,14 +8,26 @@ from operator import add
 from akasha_session.display import printable
 
 _MAX_CHARS = 20_000
+_JOINT_CHARS = len(" / ")
 # Code, comments of a template and quotations are pasted, not said.
-_PASTED = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|^[ \t]*>[^\n]*", re.S | re.M)
+_PASTED = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|^(?:[ \t]*>|[ \t]+#|[ \t]*//)[^\n]*", re.S | re.M)
 _WRAPPED = re.compile(r"\n(?<=[^\n]{60}[\w,—]\n)(?=[a-z][A-Za-z]*[ ,.])")
 _SENTENCE_END = re.compile(r"([.!?。！？](?:(?<=[。！？])|(?<!e\.g\.)(?<!i\.e\.)\**(?= )))")
 _LIST_MARK = re.compile(r"(?:[-*+•]|#+|\d{1,2}[.)]) +|\d{1,2}、|THOUGHT: *")
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
 _BOLD = re.compile(r"\*\*(\S[^\n]*?)\*\*")
-_NO_PROSE = re.compile(r"(?:\*\*|[:：])$|^\(.*\)$|   |^[\w.]+ = |^\W?https?://")
+_HEADING = re.compile(r"^(?:\*\*[^\n]*\*\*|[\u2600-\u27bf\U0001f300-\U0001faff].{0,30})\s*$", re.M)
+_NO_PROSE = re.compile(
+    r"(?:\*\*|[:：{])$|^\(.*\)$|   | # |^[\w.]+(?: = |\()|^\W?https?://|^(?:from \S+ )?import |^SELECT "
+)
+# In a long request, these are the sentences that say what is wanted.
+_WANTS = re.compile(
+    r"\b(?:should|must|expect(?:ed)?|please|critical|propos\w+|suggest\w*|(?:i|we) (?:want|need))\b"
+    r"|(?:would|'d) (?:like|be \w+ (?:if|to))\b|^(?:fix|add|change|make|remove|(?:can|could) you)\b"
+    r"|请|帮我|希望|应该|需要",
+    re.I,
+)
+_SMALL_TALK = re.compile(r"\b(?:let me know|thanks?|first time|sorry|happy to)\b", re.I)
 _STEERING = re.compile(
     r"(?:(?:ok(?:ay)?|yes|yeah|yep|no|nope|sure|thanks?(?: you)?|thx|great|good|nice|cool|perfect|please|pls"
     r"|hi|hey|hello|there|continue|proceed|resume|go(?: on| ahead)?|keep going|carry on|do (?:it|that)|retry"
@@ -62,14 +74,17 @@ def sentences(text: str) -> list[str]:
     """Split a message into its own sentences, each as it was written."""
     if "\n" in text or "```" in text or "<!--" in text:
         text = _PASTED.sub("\n", text)
-    if len(text) > _MAX_CHARS:  # a person's own words stand before and after what they paste
-        text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
-    text = _unwrapped(text)
+    text = _unwrapped(both_ends(text, _MAX_CHARS))
     found: list[str] = []
     for line in filter(None, map(str.strip, text.splitlines())):
         pieces = _SENTENCE_END.split(line[mark.end() :] if (mark := _LIST_MARK.match(line)) else line)
         found += map(str.strip, map(add, pieces[::2], [*pieces[1::2], ""]))
     return list(filter(None, found))
+
+
+def both_ends(text: str, chars: int) -> str:
+    """Cut the middle out of a long text. What matters stands before and after what was pasted or listed."""
+    return text if len(text) <= chars else f"{text[: chars // 2]}\n{text[-chars // 2 :]}"
 
 
 def _unwrapped(text: str) -> str:
@@ -114,8 +129,26 @@ def request_gist(prompt: str, chars: int) -> str:
     first, _, rest = _unwrapped(prompt.strip()).partition("\n")
     if first.startswith(("```", "<!--")) and (words := sentences(prompt)):
         first, rest = words[0], "\n".join(words[1:])
-    said = [part for part in sentences(rest) if _is_prose(part) and part != first.strip()]
-    return _fitted([first.strip(), *said], chars)
+    first = first.strip()
+    said = [part for part in dict.fromkeys(sentences(_HEADING.sub("", rest))) if _is_prose(part)]
+    said = [part for part in said if first.rstrip(".") not in part or len(part) > 2 * len(first)]
+    return _fitted([first, *_most_needed(said, chars - len(first))], chars)
+
+
+def _most_needed(said: list[str], chars: int) -> list[str]:
+    """Choose, if not all sentences fit, those that say what is wanted and then the first of the others."""
+    if sum(len(part) + _JOINT_CHARS for part in said) <= chars:
+        return said
+    said, chosen = [part for part in said if not _SMALL_TALK.search(part)], set[str]()
+    for part in filter(_WANTS.search, said):
+        if len(part) + _JOINT_CHARS <= chars:
+            chosen.add(part)
+            chars -= len(part) + _JOINT_CHARS
+    for part in (part for part in said if part not in chosen):
+        if (chars := chars - len(part) - _JOINT_CHARS) < 0:
+            break
+        chosen.add(part)
+    return [part for part in said if part in chosen] or said
 
 
 def reply_gist(reply: str, chars: int) -> str:
@@ -123,7 +156,7 @@ def reply_gist(reply: str, chars: int) -> str:
     lines = _EMOJI.sub("", _BOLD.sub(r"\1", reply[:_MAX_CHARS])).splitlines()
     parts = sentences("\n".join(line for line in lines if not line.lstrip().startswith(("#", "|"))))
     times = Counter(parts)  # a loop that is quoted back to a model may set it off again
-    parts = [p for p in parts if times[p] < 3 and re.search(r"\w", p) and not _APPLAUSE.fullmatch(p)]
+    parts = [p for p in times if times[p] < 3 and re.search(r"\w", p) and not _APPLAUSE.fullmatch(p)]
     return _fitted([p for p in parts if not _LEAD_IN.match(p) and not p.endswith((":", "："))], chars)
 
 
@@ -153,6 +186,8 @@ def _line_at(text: str, at: int) -> tuple[int, int]:
 
 def _is_prose(sentence: str) -> bool:
     """Tell words from a heading, a lead-in, code, or a line of a pasted log."""
+    if sentence.endswith(":") and len(sentence.split()) > 5 and _WANTS.search(sentence):
+        return True
     least_words = 2 if sentence.endswith((".", "!", "?")) else 4
     is_long_enough = len(sentence.split()) >= least_words or not sentence.isascii()
     is_wordy = sum(map(str.isalpha, sentence)) > 0.6 * len(sentence)

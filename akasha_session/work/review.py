@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from operator import ne
 
 from akasha_session.work.prose import clipped, folded, reply_gist, request_gist
 from akasha_session.work.rules import Rule
@@ -13,7 +14,9 @@ _STALE_TURNS = 3
 # After this many further requests, the first one is history.
 _GOAL_REQUESTS = 12
 _TITLED_CHARS = 240  # the first line of a longer request says what it is about
-_CURT_BYTES = 30
+_CURT_BYTES = 50
+_RECORDS = 2
+_VARIANTS = 3
 _STATES_A_GOAL = re.compile(
     r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
 )
@@ -23,6 +26,8 @@ _SETS_A_TASK = re.compile(
     r"|\bwe(?:'re| are) \w+ing\b|\b(?:i|we) (?:need|want)\b"
     r"|我们?[要想在]|帮我|实现|修复|添加|增加|迁移|重构|优化|排查|开发|写一?个|做一?个|把"
 )
+_RESTORES = re.compile(r"git (?:checkout|restore) ")
+_RECORDS_WORK = re.compile(r"(?:^|&& )(?:git (?:commit|push)|gh pr (?:create|merge))\b")
 _DONE_TODOS = ("completed", "done")
 _CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")
 
@@ -52,7 +57,7 @@ def gist(state: WorkState, request: Request, in_force: Sequence[Rule], chars: in
 def last_report(state: WorkState, chars: int) -> str:
     """Give the gist of the latest reply that reports something and, if that is curt, of the one before."""
     *earlier, last = [gist for reply in state.replies if (gist := reply_gist(reply, chars))] or [""]
-    is_curt = earlier and len(last.encode()) < _CURT_BYTES
+    is_curt = earlier and len(last.encode()) < _CURT_BYTES and earlier[-1] not in last
     return f"{clipped(earlier[-1], chars - _CURT_BYTES)} / {last}" if is_curt else last
 
 
@@ -74,7 +79,7 @@ def read_files(state: WorkState) -> list[str]:
     for command, run in state.commands.items():
         if run.outcome == "ok":
             seqs |= {path: run.seq for path in effects(command).read if path not in state.files}
-    return sorted(seqs, key=seqs.__getitem__)
+    return sorted((path for path in seqs if _removed_at(state, path) < seqs[path]), key=seqs.__getitem__)
 
 
 def failing(state: WorkState) -> dict[str, Run]:
@@ -87,7 +92,7 @@ def failing(state: WorkState) -> dict[str, Run]:
             and _does_work(command)
             and not _needs_a_removed_file(state, command)
         )
-        if matters and not any(is_retry(command, later) for later in commands[at + 1 :]):
+        if matters and not any(_supersedes(later, command) for later in commands[at + 1 :]):
             found[command] = run
     return found
 
@@ -105,19 +110,39 @@ def working(state: WorkState) -> list[str]:
     found = [
         command
         for command in _passed(state, "run", "install")
-        if not _needs_a_removed_file(state, command) and not _edits(state, command)
+        if not _edits(state, command) and not re.fullmatch(r"mkdir [^&;]*", command)
+    ]
+    # Of commands that differ in one word, and were each run once, the last few stand for all.
+    found = [
+        command
+        for at, command in enumerate(found)
+        if state.commands[command].runs > 1
+        or sum(_is_variant(command, later) for later in found[at + 1 :]) < _VARIANTS
     ]
     return sorted(found, key=lambda command: min(state.commands[command].runs, 3))
 
 
 def applied(state: WorkState) -> list[str]:
-    """List the commands that edited files for the latest request."""
-    since = state.requests[-1].seq if state.requests else -1
-    return [
-        command
-        for command in _passed(state, "edit", "run", "install")
-        if state.commands[command].seq > since and _edits(state, command) and not effects(command).removed
+    """List the commands that edited files for the latest request, and that git has not undone."""
+    since, found = state.requests[-1].seq if state.requests else -1, list[str]()
+    for command in _passed(state, "edit", "run", "install", "destroy"):
+        written = set(effects(command).written)
+        if _RESTORES.match(command):
+            found = [edit for edit in found if written.isdisjoint(effects(edit).written)]
+        if state.commands[command].seq > since and _edits(state, command) and not effects(command).removed:
+            found.append(command)
+    return found
+
+
+def recorded(state: WorkState) -> list[str]:
+    """List the last commits, pushes and pull requests, if no file has changed since."""
+    changed = max((use.seq for use in state.files.values() if use.change), default=-1)
+    found = [
+        clipped(re.sub(r"; .*", "…", command), 120)
+        for command, run in state.commands.items()
+        if run.outcome == "ok" and run.seq > changed and _RECORDS_WORK.search(command)
     ]
+    return found[-_RECORDS:]
 
 
 def looks(state: WorkState) -> list[str]:
@@ -141,7 +166,20 @@ def _is_recent(state: WorkState, run: Run) -> bool:
 
 def _passed(state: WorkState, *purposes: Purpose) -> list[str]:
     whole = (command for command, run in state.commands.items() if run.outcome == "ok" and "…" not in command)
-    return [command for command in whole if effects(command).purpose in purposes]
+    wanted = (command for command in whole if effects(command).purpose in purposes)
+    return [command for command in wanted if not _needs_a_removed_file(state, command)]
+
+
+def _supersedes(later: str, failed: str) -> bool:
+    """Tell whether a failure is history. A line of code that was only tried out is, once work goes on."""
+    words = effects(failed).words
+    is_a_trial = words[1:2] in (("-c",), ("-e",))
+    return is_retry(failed, later) or (is_a_trial and _does_work(later))
+
+
+def _is_variant(command: str, other: str) -> bool:
+    words, others = command.split(), other.split()
+    return len(words) == len(others) > 2 and sum(map(ne, words, others)) == 1
 
 
 def _edits(state: WorkState, command: str) -> bool:
@@ -156,5 +194,17 @@ def _does_work(command: str) -> bool:
 
 
 def _needs_a_removed_file(state: WorkState, command: str) -> bool:
-    uses = (state.files.get(word.removeprefix("./")) for word in effects(command).words if "." in word)
-    return any(use and use.change == "removed" for use in uses)
+    found = effects(command)
+    paths = [*found.written, *found.read, *(word for word in found.words if "." in word or "/" in word)]
+    paths += re.findall(r"^cd (\S+) &&", command)
+    return any(_removed_at(state, path) > state.commands[command].seq for path in paths)
+
+
+def _removed_at(state: WorkState, path: str) -> int:
+    """Give the seq at which a path, or a folder above it, was removed and not written again; else -1."""
+    parts = path.removeprefix("./").split("/")
+    above = ("/".join(parts[:end]) + slash for end in range(1, len(parts) + 1) for slash in ("", "/"))
+    last = max(
+        (state.files[name] for name in above if name in state.files), key=lambda use: use.seq, default=None
+    )
+    return last.seq if last and last.change == "removed" else -1

@@ -54,7 +54,7 @@ _DO_ZH = (
     "[改动碰删用加写提推跑装发放做把在去再给让问说直随乱擅自修使执运引调创新添输回硬打合覆重升跳省超依绕]"
 )
 # What makes an order about one thing, or for one purpose: "use the attached file", "use grep to find it".
-_NOT_ONCE = r"(?!(?:the|th[ie]se?|that|those|it|them|an?|my|me|case|up|off|on|\w+ing)\b|.* to \w)"
+_NOT_ONCE = r"(?!(?:the|th[ie]se?|that|those|it|them|an?|my|me|case|up|off?|on|\w+ing)\b|.* to \w)"
 
 #: Worded to last.
 STANDING = _any_of(rf"""
@@ -178,6 +178,7 @@ GOES_AHEAD = _any_of(r"""
     (?:ok(?:ay)?|alright|now|go ahead|(?:i )?changed my mind)\b[,.! ].{3}|.{3,}\bnow\W*$
     (?:好[的了]?|行|我?改主意了)，.{2}|现在.{2,}吧
 """)
+IMPERATIVE = re.compile(rf"{_DO}|(?:delete|remove|drop|upgrade|restart|rename|release|publish)\b|{_DO_ZH}")
 #: Turns from one option to another.
 SWITCHES = re.compile(r"(?:(?:we|let's) )?(?:switch|mov|chang|go)\w* (?:back )?to\b|.{0,8}(?:[改换][用成回])")
 #: Options of which a rule can ask for only one.
@@ -254,7 +255,7 @@ FRAMING = frozenset(
     needn't want ok okay fine safe alright allowed forget ignore disregard scratch scrap drop cancel lift
     lifted rule restriction instruction ban said told earlier mind take back withdraw retract apply applies
     use using avoid stop only just actually forward going future leave make sure remember it's you're that's
-    add adding fair game welcome there's i'd instead rather bother note previous changed switch permission
+    add adding fair game welcome there's i'd instead rather bother note previous changed switch permission indent
     """.split()  # noqa: SIM905
 )
 FRAMING_ZH = _any_of("""

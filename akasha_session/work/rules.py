@@ -31,6 +31,7 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
     "local": wording.LOCAL,
 }
 _PUNCTUATION = bytes.maketrans(b'.,;:!?()*_"-', b" " * 12)
+_CODE = re.compile("`[^`]+`")
 _TERM = re.compile(r"[a-z0-9_]+(?:['./-][a-z0-9_]+)*|[\u4e00-\u9fff]+")
 _ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1?(?:ing|ed)|e?s|e)$")
 
@@ -77,7 +78,10 @@ def find_rules(prompt: str) -> list[tuple[str, Kind]]:
             if kind != "standing" or not following or _classify(folded(following)):
                 continue
             sentence = f"{sentence} {following}"
-        is_of_the_task = kind == "plain" and len(prompt) > _SHORT_PROMPT
+        is_a_title = (
+            len(prompt) > _RULE_CHARS and prompt.startswith(f"{sentence}\n") and sentence[-1].isalnum()
+        )
+        is_of_the_task = kind == "plain" and (is_a_title or len(prompt) > _SHORT_PROMPT)
         if is_of_the_task or (
             kind != "withdrawal" and len(prompt) > _RULE_CHARS and wording.DESCRIBES.match(words)
         ):
@@ -126,7 +130,7 @@ def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
     if sense.replaced and not before.forbids and sense.replaced <= before.terms - before.replaced:
         return True
     if not sense.forbids and not before.forbids and _are_rivals(sense.terms, before.terms):
-        return new.kind != "withdrawal" or bool(wording.SWITCHES.match(folded(new.text)))
+        return new.kind in ("standing", "plain") or bool(wording.SWITCHES.match(folded(new.text)))
     if sense.orders:
         return old.kind != "standing" and before.forbids and not sense.forbids and before.terms <= sense.terms
     if new.kind != "withdrawal":
@@ -143,9 +147,9 @@ def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
 
 
 def _are_rivals(new: frozenset[str], old: frozenset[str]) -> bool:
-    """Tell whether two rules choose differently for the same thing: "use tabs" and "indent with spaces"."""
+    """Tell whether a rule chooses anew for all that an old one was about: "use spaces" after "use tabs"."""
     return any(
-        new & options and old & options and not new & old & options and _nest(new - options, old - options)
+        new & options and old & options and not new & old & options and new - options <= old
         for options in _rivals()
     )
 
@@ -153,10 +157,6 @@ def _are_rivals(new: frozenset[str], old: frozenset[str]) -> bool:
 @cache
 def _rivals() -> list[frozenset[str]]:
     return [*map(_terms, wording.RIVALS)]
-
-
-def _nest(some: frozenset[str], others: frozenset[str]) -> bool:
-    return some <= others or others <= some
 
 
 def _may_be_a_rule(words: str, prompt: str) -> bool:
@@ -172,6 +172,7 @@ def _may_be_a_rule(words: str, prompt: str) -> bool:
 
 def _classify(words: str) -> tuple[Kind, int] | None:
     """Give the kind of a sentence, and where the clause that shows it begins."""
+    words = _CODE.sub(lambda code: "x" * len(code[0]), words)  # what is quoted orders nothing
     ends = [0, *(end.end() for end in wording.CLAUSE_END.finditer(words))][:_CLAUSES]
     starts = [filler.end() for end in ends if (filler := wording.FILLER.match(words, end))]
     orders = [start for start in starts if not _only_reports(words, start)]
@@ -185,7 +186,8 @@ def _classify(words: str) -> tuple[Kind, int] | None:
             return "local" if wording.FOR_NOW.search(words) else kind, start
     if is_short and (start := _first(wording.PERMITS, words, starts)) is not None:
         return None if wording.ONCE.search(words) else ("withdrawal", start)
-    if len(words) <= _SHORT_ORDER and (wording.GOES_AHEAD.match(words) or wording.SWITCHES.match(words)):
+    goes_ahead = wording.GOES_AHEAD.match(words) and wording.IMPERATIVE.match(words, starts[-1])
+    if len(words) <= _SHORT_ORDER and (goes_ahead or wording.SWITCHES.match(words)):
         return None if wording.ONCE.search(words) else ("withdrawal", starts[-1])
     return None
 

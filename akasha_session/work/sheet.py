@@ -105,6 +105,7 @@ class _Lists:
             "open todos": story.open_todos,
             "commands": [self._command(item) for item in story.commands],
             "working": [code(command) for command in story.working],
+            "recorded": [code(command) for command in story.recorded],
             "unsettled": [self._command(item) for item in story.unsettled],
             "questions": story.questions,
         }
@@ -151,7 +152,7 @@ def make_sheet(
             f"{lists.status()} {say('machine-made')}",
             _items([*lists.essentials(), *map(brief, facts.problems)]),
         ],
-        blocks("summary", "decisions", "recent", "done todos", "changed", "working", "changelog"),
+        blocks("summary", "decisions", "recent", "done todos", "changed", "recorded", "working", "changelog"),
         blocks("open todos", "unsettled", "cards"),
         ["\n".join(bullet(step, f"{number}.") for number, step in enumerate(_next_steps(lists), 1))],
         [
@@ -163,9 +164,8 @@ def make_sheet(
             )
         ],
         [
-            *blocks("rules"),
             _items([*lists.places(), say("red lines"), say("no authority")]),
-            *blocks("sheets"),
+            *blocks("rules", "sheets"),
         ],
     ]
     parts = [f"# {say('sheet', mainline)}"]

@@ -12,7 +12,7 @@ from attrs import Factory, define
 from akasha_hookspecs import history
 from akasha_session.work import fixes
 from akasha_session.work.calls import Action, read_call
-from akasha_session.work.prose import decisions, only_steers
+from akasha_session.work.prose import both_ends, decisions, only_steers
 from akasha_session.work.rules import Rule, by_weight, find_rules, standing
 from akasha_session.work.shell import effects
 
@@ -28,6 +28,7 @@ _OPEN_CALLS = 64
 _TODOS = 60
 _SCRIPTS = 32
 _MESSAGE_CHARS = 1500
+_REQUEST_CHARS = 4000
 _SUMMARY_CHARS = 30_000
 _LINE_CHARS = 300
 
@@ -165,7 +166,7 @@ class WorkState:
         if not only_steers(asked.strip("-* \n")) or (not self.requests and not rules):
             self.requests = [
                 *self.requests[1 - _REQUESTS :],
-                Request(text[:_MESSAGE_CHARS], event.seq, self.turn),
+                Request(both_ends(text, _REQUEST_CHARS), event.seq, self.turn),
             ]
             self.first_requests = [*self.first_requests, self.requests[-1]][:_REQUESTS]
             self.request_count, self.replies = self.request_count + 1, []

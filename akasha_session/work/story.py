@@ -82,6 +82,8 @@ class Story:
     #: The commands that ran something and passed, and those that still fail or have not ended.
     working: list[str]
     unsettled: list[Command]
+    #: The last commits, pushes and pull requests, if no file has changed since.
+    recorded: list[str]
     damaged: int
 
 
@@ -130,6 +132,7 @@ def read_story(log: SessionLog, redactor: Redactor) -> Story:
         unsettled=[_command(*item) for item in (review.failing(state) | review.unfinished(state)).items()][
             -_RECENT:
         ],
+        recorded=review.recorded(state),
         damaged=reading.lost_lines + reading.lost_frames,
     )
 

@@ -493,5 +493,9 @@ KEPT = [
     ("不要升级 React。", "把 ESLint 升级一下。"),
     ("不许重启服务。", "服务刚才自己重启了。"),
     ("Never push to main.", "OK, push to main now."),
+    ("Always use tabs.", "Use spaces in YAML files."),
+    ("Always use pnpm.", "Use npm for now."),
+    ("Don't touch the vendor folder.", "OK, I see the vendor folder changed."),
+    ("Don't run the migrations.", "The migrations run now."),
     ("Never use yarn.", "Always use pnpm."),
 ]

@@ -67,9 +67,7 @@ Commands that worked:
 - `make lint`
 Decisions:
 - We decided to keep heights in millimetres.
-Last reply: We decided to keep heights in millimetres.
-Already applied:
-- `python edit.py`"""
+Last reply: We decided to keep heights in millimetres."""
 
 
 def test_a_briefing_is_the_same_from_the_log_the_index_or_both(memory, session):
@@ -84,6 +82,43 @@ def test_a_briefing_is_the_same_from_the_log_the_index_or_both(memory, session):
     assert both == memory.briefing()
     log.path.unlink()
     assert both == memory.briefing("s1")
+
+
+def test_a_briefing_leaves_out_what_was_undone_removed_or_only_tried(memory, session):
+    steps = [
+        "sed -i '9i print(1)' tide.py",
+        "git checkout tide.py",
+        "sed -i 's/cm/mm/' tide.py",
+        "sphinx-build scratch scratch/out",
+        "cat scratch/out/index.txt",
+        ('python -c "print(tide.mm)"', "NameError: name 'tide' is not defined"),
+        "rm -r scratch",
+        "make test",
+    ]
+    session("s1", "Port the tide tables.", *steps)
+    text = memory.briefing("s1")
+    assert "s/cm/mm/" in text
+    assert "make test" in text
+    assert not [word for word in ("print", "scratch") if word in text]
+
+
+def test_a_commit_is_told_only_if_no_file_changed_after_it(memory, session):
+    steps = ["touch a.py", "git add . && git commit -m 'Add a'", "git push"]
+    session("s1", "Add a module.", *steps)
+    session("s2", "Add a module.", *steps, "touch b.py")
+    for tell in memory.briefing, lambda name: memory.handoff(name).text:
+        assert "git commit -m 'Add a'`" in tell("s1")
+        assert "git push" not in tell("s2")
+
+
+def test_a_long_request_is_cut_to_its_title_and_what_it_wants(memory, session):
+    story = " ".join(f"On day {day} the table was a little odd." for day in range(40))
+    code = "from tide import table\n    # Don't round here.\ntable.print()"
+    session("s1", f"Use of feet in tide tables\n**Story**\n{story}\n{code}\nThe heights should be metric.")
+    request, *rest = memory.briefing("s1").splitlines()
+    assert request.startswith("Last request: Use of feet in tide tables / On day 0 ")
+    assert request.endswith("odd. The heights should be metric.")
+    assert not rest
 
 
 def test_a_withdrawn_rule_is_nowhere_in_a_briefing_or_a_sheet(memory, session):

@@ -68,6 +68,16 @@ def test_a_bug_reports_expectation_is_no_rule_for_other_sessions():
     assert find_rules(report) == [("The total should never be negative.", "local")]
 
 
+def test_a_tickets_title_and_a_quoted_message_are_no_rules_of_the_project():
+    ticket = "Use subprocess in the client\n" + "The client hangs on a long password. " * 8
+    assert find_rules(ticket) == [("Use subprocess in the client", "local")]
+    assert find_rules("It gives `Imaginary coordinates are not permitted.` with evaluate(False)") == []
+
+
+def test_the_go_ahead_ends_a_ban_that_was_for_the_time_being():
+    assert in_force("Don't commit yet.", "OK, commit now.") == []
+
+
 def test_a_rule_after_a_long_paste_is_found():
     assert in_force("ERROR at line 7\n" * 5000 + "Never delete the cache.") == ["Never delete the cache."]
 
