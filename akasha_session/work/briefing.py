@@ -17,6 +17,7 @@ from akasha_session.work.state import Request, Work, WorkState
 
 _COMMAND_CHARS = 200
 _LATEST_COMMANDS = 12
+_REMARKS = 12
 
 
 class _Part(NamedTuple):
@@ -74,11 +75,14 @@ def briefing(
     looks = [] if is_done else review.looks(state)[-_LATEST_COMMANDS:]
     applied = [] if is_done else review.applied(state)[-_LATEST_COMMANDS:]
     read = [path for path in review.read_files(state) if not any(path in look for look in looks)]
+    aim = lost.requests([goal] if goal and goal.text != latest.text else [], chars)
+    request = lost.requests([latest], chars)
+    before = lost.requests([item for item in earlier[::-1] if item.text not in named][:3], 100)
+    quoted = "\n".join([*aim, *request, *before])
+    remarks = [item for item in review.remarks(state) if item.seq <= through and item.text not in quoted]
     parts = [
-        _Part(
-            say("goal"), lost.requests([goal] if goal and goal.text != latest.text else [], chars), 0.2, " "
-        ),
-        _Part(say("request"), lost.requests([latest], chars), 0.2, " "),
+        _Part(say("goal"), aim, 0.2, " "),
+        _Part(say("request"), request, 0.2, " "),
         _Part(say("rules"), lost.texts(rule.text for rule in by_weight(rules)), 0.55),
         _Part(say("open todos"), lost.texts(clipped(todo, 120) for todo in review.open_todos(state)), 0.2),
         _Part(say("failing"), lost.commands(review.failing(state)), 0.1),
@@ -87,7 +91,8 @@ def briefing(
         _Part(say("working"), lost.commands(review.working(state)), 0.2),
         _Part(say("decisions"), lost.texts(decisions), 0.15),
         _Part(say("last reply"), lost.texts([review.last_report(state, 240)], latest.reply_seq), 0.15, " "),
-        _Part(say("earlier"), lost.requests([r for r in earlier[::-1] if r.text not in named][:3], 100), 0.1),
+        _Part(say("earlier"), before, 0.1),
+        _Part(say("remarks"), lost.texts(item.text for item in remarks[:_REMARKS]), 0.2),
         _Part(say("applied"), lost.commands(applied), 0.15),
         _Part(say("looked"), lost.commands(looks), 0.15),
         _Part(say("read"), lost.files(read), 0.1, ", "),

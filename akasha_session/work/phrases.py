@@ -26,6 +26,7 @@ PHRASES = {
     "worked before": ("After this error, this worked before: {}", "以前遇到这个错误后，这条命令成功了：{}"),
     "request": ("Last request", "最后的请求"),
     "earlier": ("Earlier requests", "之前的请求"),
+    "remarks": ("The user also said, earlier", "用户之前还说过"),
     "rules": ("The user's rules and corrections", "用户的规则与纠正"),
     "project rules": ("The user's rules in this project", "用户在本项目定下的规则"),
     "last session": ("The last session ({}, {}) stopped on", "上一个会话（{}，{}）停在"),

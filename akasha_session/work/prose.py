@@ -160,6 +160,13 @@ def reply_gist(reply: str, chars: int) -> str:
     return _fitted([p for p in parts if not _LEAD_IN.match(p) and not p.endswith((":", "："))], chars)
 
 
+def statements(prompt: str) -> list[str]:
+    """List the sentences of a prompt that neither ask nor steer."""
+    return [
+        part for part in sentences(prompt) if _is_prose(part) and not asks(part) and not only_steers(part)
+    ]
+
+
 def decisions(text: str) -> list[str]:
     """List the sentences that say what was chosen."""
     words = _DECIDING_WORDS if text.isascii() else _DECIDING_WORDS + _DECIDING_WORDS_ZH

@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from operator import ne
 
-from akasha_session.work.prose import clipped, folded, reply_gist, request_gist
-from akasha_session.work.rules import Rule
+from akasha_session.work.prose import clipped, folded, reply_gist, request_gist, statements
+from akasha_session.work.rule_wording import HINTS
+from akasha_session.work.rules import Rule, standing
 from akasha_session.work.shell import Purpose, effects, is_retry
 from akasha_session.work.state import Request, Run, WorkState, file_name
 
@@ -14,6 +15,9 @@ _STALE_TURNS = 3
 # After this many further requests, the first one is history.
 _GOAL_REQUESTS = 12
 _TITLED_CHARS = 240  # the first line of a longer request says what it is about
+_REMARKING_PROMPT = 600
+_REMARK_CHARS = 160
+_REMARKS = 60
 _CURT_BYTES = 50
 _RECORDS = 2
 _VARIANTS = 3
@@ -52,6 +56,28 @@ def gist(state: WorkState, request: Request, in_force: Sequence[Rule], chars: in
         if rule.kind != "withdrawal" and not (rule.text in standing and (is_a_title or rule.kind == "local")):
             text = text.replace(f" {rule.text}", "").replace(rule.text, "")
     return request_gist(text, chars)
+
+
+def remarks(state: WorkState) -> list[Rule]:
+    """List what else the user said that may still hold, the likeliest first: no pattern knows every rule.
+
+    That is what a model only had to take note of, and what sounds like a limit beside a task.
+    """
+    known, found = {rule.text for rule in state.rules}, list[Rule]()
+    for request in {item.seq: item for item in state.first_requests + state.requests}.values():
+        said = statements(request.text) if len(request.text) <= _REMARKING_PROMPT else []
+        found += [
+            Rule(text, "local", request.seq, request.turn)
+            for text in said
+            if text not in known and len(text) <= _REMARK_CHARS
+            if not request.calls or (len(said) > 1 and HINTS.search(folded(text)))
+        ]
+    found = found[-_REMARKS:]
+    in_force = standing(sorted([*found, *state.rules], key=lambda rule: rule.seq)) if found else []
+    return sorted(
+        (rule for rule in in_force if rule.text not in known),
+        key=lambda rule: bool(HINTS.search(folded(rule.text))),
+    )[::-1]
 
 
 def last_report(state: WorkState, chars: int) -> str:

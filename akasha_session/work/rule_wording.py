@@ -12,10 +12,11 @@ def _any_of(lines: str) -> re.Pattern[str]:
 
 _CHANGE = "edit|modify|touch|change|alter|rewrite|overwrite|update|write to|mess with"
 # Verbs that tell how to work, whatever follows them, and those that may as well set a task.
-_MANNER = "prefer|favou?r|default to|err on|treat|stick (?:to|with)|adhere to|conform to|indent|address me"
-_HABIT = "use|keep|put|store|name|prefix|pin|follow|wrap|spell|sign|cite|squash|place"
+_MANNER = "prefer|favou?r|default to|err on|treat|stick (?:to|with)|adhere to|limit|stay on|assume|conform to|indent|address me"
+_HABIT = "use|keep|put|prefix|pin|follow|wrap|spell|cite|squash"
 _DO = (
-    rf"(?:{_CHANGE}|{_MANNER}|{_HABIT}|run|rerun|add|write|ask|check|make|include|commit|push|call|tell|show"
+    rf"(?:{_CHANGE}|{_MANNER}|{_HABIT}|store|name|sign|place|link|run|rerun|add|write|ask|check|make"
+    r"|include|commit|push|call|tell|show"
     r"|give|answer|reply|respond|explain|format|test|log|create|bump|confirm|mention|do|work|deploy|merge"
     r"|rebase|get|wait|document|review|lint|validate|verify|back up|install|send|fix|report"
     r"|return|raise|throw|open|branch|regenerate|rebuild|ping|notify|warn|go through|read|import|target)\b"
@@ -28,14 +29,15 @@ _COMMAND = (
 # What makes an order hold for more than one occasion.
 _EVERY_TIME = (
     r"\b(?:(?:every|each|any)(?:thing|one)?\b.{0,30} you|every(?:thing|where)|whe(?:never|rever)|by default"
-    r"|all (?:your|new|future)|(?:for|in|on|with|to) (?:all(?! the| of)|every|any)|with each|where possible"
-    r"|(?:before|after|when|if) (?:you|each|every|any)|(?:before|when) (?!any|every|some|no)\w+ing"
+    r"|all (?:your|new|future)|(?:for|in|on|with|to) (?:every|any)(?:thing)?|with each|where possible"
+    r"|(?:before|after|when|if) (?:you(?!(?:'re| are) (?:done|ready))|each|every|any)"
+    r"|(?:before|when) (?!any|every|some|no)\w+ing"
     r"|in this (?:repo\w*|project|codebase)|one \w* ?per|a habit|me first)\b|\bonly\W*$"
 )
 _CONTRAST = r"(?:, (?:and |but )?(?:not|never|no) \w|\b(?:instead of|rather than)\b)"
 _MUSING = (
     r"(?:worry|know|think|understand|see|get|have|care|mind|remember|like|want|need|hesitate|stop|feel"
-    r"|seem|reproduce|figure|find|tell|believe|recall)\b"
+    r"|sweat|panic|seem|reproduce|figure|find|tell|believe|recall)\b"
 )
 _WORD = r"(?!(?:i|we|if|it|that|which|there|you|they|he|she|what|why|how)\b)[^ ,]{1,60}"
 _THING = rf"(?!this\b){_WORD}(?: {_WORD}){{0,7}}?"
@@ -84,12 +86,13 @@ STANDING = _any_of(rf"""
 
 #: An order that does not say how long it holds: a ban, a duty, a way of working, a liking or a custom.
 PLAIN = _any_of(rf"""
-    (?:don'?t|do not|let'?s not) (?!{_MUSING})[a-z]|(?:try (?:to|and) )?avoid \w|(?:stop|quit) \w+ing\b
+    (?:don'?t|do not|let'?s not),? (?!{_MUSING})[a-z]|(?:try (?:to|and) )?avoid \w|(?:stop|quit) \w+ing\b
     refrain from|(?:stay|steer|keep(?: your \w+)?) (?:away from|out of|clear of|off)\b|hold off\b
     leave .{{1,50}} (?:alone|untouched|as (?:it |they )?(?:is|are))|(?:leave|cut) (?:them|those|it|that) out\b
     (?:try|be careful|take care) (?:not to|to keep)\b|skip the (?:pleasantries|preamble|apologies|intro)
     (?:can|could|would) you (?:please |mind )?(?:stop \w+ing|always|never|not|avoid)\b
-    (?:absolutely |strictly )no \w|no (?:more (?!questions|.*needed)\w|new \w+(?: \w+)?\W*$)
+    (?:absolutely|strictly|make|there (?:should|must) be) no \w|no \w+ing (?:the|of|to)\b
+    no (?:more (?!questions|.*needed)\w|new \w+(?: \w+)?\W*$)
     no (?!problem|worries|idea|need|errors?|module|such)[\w .-]{{1,30}}(?:, please|allowed|\bwithout\b)
     no (?!errors?|changes?|luck|idea)[\w .-]{{1,30}} in (?:the |your )?(?:\w+ )?(?:{_WRITING})\b
     nothing (?:gets|goes|ships|is \w+ed)\b.* (?:without|unless|until)\b
@@ -99,13 +102,13 @@ PLAIN = _any_of(rf"""
     you (?:shouldn'?t|should not)\b{_NO_GUESS}|you should .{{1,80}}{_CONTRAST}
     {_THING} (?:must(?:n't)?|shall|may (?:not|only) be \w+ed)\b{_NO_GUESS}
     (?:{_KIND}s|an? {_THING}|\S+\.\w+) should(?:n'?t)?\b{_NO_GUESS}
-    {_KIND} (?:(?:has|have|needs?|ought) to|(?:is|are) required to)\b{_NO_GUESS}
+    (?!users|customers|people){_KIND} (?:(?:has|have|needs?|ought) to|(?:is|are) required to)\b{_NO_GUESS}
     (?:all|every|each|any\w*|nothing|no(?! need)|new) .{{1,50}} (?:may|should|needs?|requires?)\b{_NO_GUESS}
     {_THING} (?:needs?|requires?) (?:my|our|\w+'s) (?:approval|sign-?off|ok|review|permission)
     {_THING} (?:is|are) (?:\w+-only|read only|immutable|mandatory|always in)\b
     {_KIND} (?:go(?:es)?|belongs?|lives?|(?:is|are) (?:stored|kept|written|named)) (?:in|under|as)\b
     {_KIND} go(?:es)? to .*{_CONTRAST}|\w+, not \w+\W*$
-    it(?:'s| is) (?:very )?(?:important|critical|essential|vital) (?:that you|not to|that we)\b
+    it(?:'s| is) (?:very )?(?:important|critical|essential|vital) (?:that|not to)\b|whe(?:n|r)ever possible
     (?:make sure|ensure|keep)(?: that)? (?:all|every|each|no|nothing|any)\b
     remember(?: that\b| to\b|:)|(?:keep|bear) in mind\b|(?:when|if) (?:in doubt|unsure),
     (?:{_MANNER}) \w|only {_DO}|call me \w+\W*$|be (?:more )?(?:concise|brief|terse|direct|formal)\b
@@ -120,17 +123,19 @@ PLAIN = _any_of(rf"""
     i(?: want| need|'d like| would like| expect) (?:all|every|each|no|you (?:not to|to (?:stop|avoid|not)))\b
     i(?: want|'d like| would like) you to .{{1,60}} (?:before|whenever|every time)\b
     i (?:don'?t|do not|never) want (?:you|any|to see)\b
+    i (?:hate|dislike|can'?t stand) (?!it|this|that|to|when|how)
     i (?:generally |much )?prefer (?!.*\b(?:can you|so|but)\b)
     i(?:'d| would) (?:rather|(?:prefer|appreciate)(?: that| it if)?) you\b(?! could| can)
     we (?:don'?t|do not|only) (?:use|allow|accept|permit|support|commit|push|deploy|merge|want)\b
     we (?:{_DO}|ship|release|support).*\b(?:not|here|never|only)\b
     .{{0,20}}?(?:(?<!要)不要(?![紧脸求]|担心|客气|着急)|请勿|不(?:可以|允许|应该?|该)(?:{_DO_ZH}|出现))
     .{{0,20}}?必须(?!是.*吧)
-    .{{0,20}}?(?:(?<!能)不能(?:[改动删碰推用少]|修改|提交|直接|出现|写进|超过)|只[能许准](?:用|使用|改|在|通过))
+    .{{0,20}}?(?:(?<!能)不能(?:[改动删碰推用少](?!了)|修改|提交|直接|出现|写进|超过)|只[能许准](?:用|使用|改|在|通过)|只接受|默认使?用)
     .{{0,20}}?(?:(?<![特分区识级类性告个差辨鉴])别{_DO_ZH}|保持(?:不变|原样|一致|兼容|简洁)|只.不[改删减写])
     .{{0,20}}?(?:(?<![想只需主重我还不])[要得](?:先|同步|保持|遵|符合|兼容|经过)|一定[要得]|应当|优先使?用|不超过.*[行字个]\W*$)
     .{{0,16}}(?:用[中英]文(?:写|回|交流)|[前后]先|(?:都|全部)[要得]?[用按]|尽量(?!快)|先(?:问我|[跟和找]我))
-    勿{_DO_ZH}|只用|避免|未经|.{{0,12}}(?<!我)记得[要先把跑加用给]|只[改动]|(?:缩进|命名|注释)用|(?:所有|每个|任何).{{1,16}}都[要得需]
+    勿{_DO_ZH}|只用|避免|未经|.{{0,12}}(?<!我)记得[要先把跑加用给]|只[改动]|.{{0,4}}(?:缩进|名|注释)用
+    (?:所有|每个|任何).{{1,16}}都[要得需]
     我(?:不喜欢|讨厌|更喜欢|习惯用|希望你(?:每|以后|都|不))|(?:我们|咱们?)(?:团队|项目|这里)?(?:约定|[不只]用)|叫我.{{1,6}}就
 """)
 
@@ -167,7 +172,8 @@ PERMITS = _any_of(r"""
     you(?: can| may|(?:'re| are)(?: now)? (?:free|allowed|welcome) to)\b(?!'t| not| only| never)
     you (?:now )?have (?:my )?(?:permission|approval)|feel free to|go ahead and
     it(?:'s| is)(?: now)? (?:ok(?:ay)?|fine|safe|alright)\b
-    [^,]{1,50} (?:is|are)(?: now)? (?:fine|ok(?:ay)?|allowed|permitted|fair game|welcome)\b
+    (?!the \S+ (?:is|are) (?:fine|ok(?:ay)?)\W*$)[^,]{1,50} (?:is|are)(?: now)? (?:fine|ok(?:ay)?|welcome)\b
+    [^,]{1,50} (?:is|are)(?: now)? (?:allowed|permitted|fair game|open for)\b
     [^,]{1,50} (?:can|may) now\b
     (?:you |we )?(?:don'?t|do not) (?:need|have) to\b|(?:there's )?no need (?:to|for)\b|you needn't
     .{0,30}(?:(?<!不)可以|(?<!不)允许|随便[改用动删]|不用再?.{1,24}了|不必|无需|不需要)
@@ -206,6 +212,11 @@ CUES = frozenset(
 CUES_IN_A_REPORT = frozenset(
     ["always", "never", "don't", "dont", "not", "please", "now", "forward", "only", "stop", "no", "mind"]
 )
+#: A sentence with one of these may set a limit, in words that no pattern above knows.
+HINTS = _any_of(r"""
+    \b(?:no|not|never|only|every\w*|any\w*|always|must|should|default|before|whenever|without|instead)\b
+    [别只都每得要少禁勿]|默认|不[能可该应用]
+""")
 #: Tells of what others say, or of how things were.
 HEARSAY = _any_of(r"""
     .{0,30}\b(?<!\bi )(?:says?|claims|complains?)\b
@@ -255,11 +266,12 @@ FRAMING = frozenset(
     needn't want ok okay fine safe alright allowed forget ignore disregard scratch scrap drop cancel lift
     lifted rule restriction instruction ban said told earlier mind take back withdraw retract apply applies
     use using avoid stop only just actually forward going future leave make sure remember it's you're that's
-    add adding fair game welcome there's i'd instead rather bother note previous changed switch permission indent
+    add adding fair game welcome there's i'd instead rather bother note previous changed switch permission
+    indent moved switched
     """.split()  # noqa: SIM905
 )
 FRAMING_ZH = _any_of("""
     绝对|永远|千万|一律|严禁|禁止|务必|以后|今后|现在|之前|刚才|前面|不要|不许|不准|不能|不用|不必|不再|不需要
     解禁|无需|可以|允许|必须|作废|收回|解除|取消|撤回|撤销|忘掉|忽略|规则|规矩|限制|要求|那条|这条|关于|当我没说
-    说的|使用|每次|已经|随便|还是|[改换][用成回]|改主意|放开|去掉|不让|[的了吧啊请你我都再别用把在要]
+    说的|使用|每次|已经|随便|还是|[改换][用成回]|改主意|放开|去掉|不让|[先的了吧啊请你我都再别用把在要]
 """)

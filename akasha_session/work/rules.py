@@ -127,12 +127,14 @@ def by_weight(rules: Iterable[Rule]) -> list[Rule]:
 
 
 def _ends(new: Rule, sense: _Sense, old: Rule, before: _Sense) -> bool:
-    if sense.replaced and not before.forbids and sense.replaced <= before.terms - before.replaced:
+    chosen = before.terms - before.replaced
+    if sense.replaced and not before.forbids and sense.replaced <= chosen:
         return True
-    if not sense.forbids and not before.forbids and _are_rivals(sense.terms, before.terms):
+    if not sense.forbids and not before.forbids and _are_rivals(sense.terms - _VAGUE, chosen):
         return new.kind in ("standing", "plain") or bool(wording.SWITCHES.match(folded(new.text)))
     if sense.orders:
-        return old.kind != "standing" and before.forbids and not sense.forbids and before.terms <= sense.terms
+        is_that = before.terms <= sense.terms and sum(map(str.isalpha, sense.terms - before.terms)) < 2
+        return is_that and old.kind != "standing" and before.forbids and not sense.forbids
     if new.kind != "withdrawal":
         is_repeated = sense.forbids == before.forbids and _STRENGTH[new.kind] >= _STRENGTH[old.kind]
         is_reversed = sense.forbids != before.forbids and not wording.FOR_NOW.search(folded(new.text))

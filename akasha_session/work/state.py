@@ -19,7 +19,8 @@ from akasha_session.work.shell import effects
 Outcome = Literal["ok", "failed", "pending", "background"]
 Change = Literal["written", "removed"]
 
-_REQUESTS = 6
+_FIRST_REQUESTS = 6
+_REQUESTS = 60
 _RULES = 400
 _DECISIONS = 8
 _FILES = 1000
@@ -168,7 +169,7 @@ class WorkState:
                 *self.requests[1 - _REQUESTS :],
                 Request(both_ends(text, _REQUEST_CHARS), event.seq, self.turn),
             ]
-            self.first_requests = [*self.first_requests, self.requests[-1]][:_REQUESTS]
+            self.first_requests = [*self.first_requests, self.requests[-1]][:_FIRST_REQUESTS]
             self.request_count, self.replies = self.request_count + 1, []
 
     def _replied(self, event: history.Reply) -> None:

@@ -121,6 +121,20 @@ def test_a_long_request_is_cut_to_its_title_and_what_it_wants(memory, session):
     assert not rest
 
 
+def test_a_rule_in_unknown_words_comes_back_as_a_remark_until_it_is_withdrawn(memory, session):
+    log = session("s1", "Port the tide tables.", "make")
+    log.exchange("We're a no-ORM shop.")
+    log.exchange("The attic folder is sacred ground.")
+    for number in range(12):
+        log.start_turn()
+        log.user(f"Port table {number}." + " Only I get to merge to main." * (number == 2))
+        log.tool("bash", {"command": "make"}, "ok")
+        log.end_turn()
+    log.exchange("Forget what I said about the attic folder.")
+    remarks = memory.briefing("s1").partition("The user also said, earlier:\n")[2]
+    assert remarks.splitlines() == ["- Only I get to merge to main.", "- We're a no-ORM shop."]
+
+
 def test_a_withdrawn_rule_is_nowhere_in_a_briefing_or_a_sheet(memory, session):
     log = session("s1", "Port the tide tables. Never touch raw/.")
     log.exchange("Always use tabs.")
