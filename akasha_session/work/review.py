@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import ne
 
 from akasha_session.work.prose import clipped, folded, reply_gist, request_gist, statements
-from akasha_session.work.rule_wording import HINTS
+from akasha_session.work.rule_wording import HINTS, NARRATES
 from akasha_session.work.rules import Rule, standing
 from akasha_session.work.shell import Purpose, effects, is_retry
 from akasha_session.work.state import Request, Run, WorkState, file_name
@@ -69,7 +69,7 @@ def remarks(state: WorkState) -> list[Rule]:
         found += [
             Rule(text, "local", request.seq, request.turn)
             for text in said
-            if text not in known and len(text) <= _REMARK_CHARS
+            if text not in known and len(text) <= _REMARK_CHARS and not NARRATES.search(folded(text))
             if not request.calls or (len(said) > 1 and HINTS.search(folded(text)))
         ]
     found = found[-_REMARKS:]

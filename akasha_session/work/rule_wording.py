@@ -12,7 +12,10 @@ def _any_of(lines: str) -> re.Pattern[str]:
 
 _CHANGE = "edit|modify|touch|change|alter|rewrite|overwrite|update|write to|mess with"
 # Verbs that tell how to work, whatever follows them, and those that may as well set a task.
-_MANNER = "prefer|favou?r|default to|err on|treat|stick (?:to|with)|adhere to|limit|stay on|assume|conform to|indent|address me"
+_MANNER = (
+    "prefer|favou?r|default to|err on|treat|stick (?:to|with)|adhere to|conform to|limit|stay on|assume"
+    "|indent|address me"
+)
 _HABIT = "use|keep|put|prefix|pin|follow|wrap|spell|cite|squash"
 _DO = (
     rf"(?:{_CHANGE}|{_MANNER}|{_HABIT}|store|name|sign|place|link|run|rerun|add|write|ask|check|make"
@@ -217,6 +220,8 @@ HINTS = _any_of(r"""
     \b(?:no|not|never|only|every\w*|any\w*|always|must|should|default|before|whenever|without|instead)\b
     [别只都每得要少禁勿]|默认|不[能可该应用]
 """)
+#: Tells how things stand or stood, which is soon out of date.
+NARRATES = re.compile(r"\b(?:was|were|now|just|seems?|think|\w+ed (?:before|earlier|yesterday))\b|了\W*$")
 #: Tells of what others say, or of how things were.
 HEARSAY = _any_of(r"""
     .{0,30}\b(?<!\bi )(?:says?|claims|complains?)\b
