@@ -105,8 +105,10 @@ def _session(session: Session) -> str:
 def _file(memory: Memory, path: str, _: str | None, project: str | None) -> list[str]:
     lines = []
     changes = memory.file_history(path, project)
+    named = ""
     for (session, request), group in groupby(changes, lambda change: (change.session, change.request)):
-        lines.append(f"session {session}, for: {request}")
+        lines.append(f"{'same session' if session == named else f'session {session}'}, for: {request}")
+        named = session
         for item in group:
             how = f"{item.change} by {item.command or item.tool}"
             lines.append(f"  seq {item.seq}, {local_time(item.time_ms)}: {item.path} {how}")

@@ -79,6 +79,7 @@ def briefing(
     request = lost.requests([latest], chars)
     before = lost.requests([item for item in earlier[::-1] if item.text not in named][:3], 100)
     quoted = "\n".join([*aim, *request, *before])
+    rules = [rule for rule in rules if rule.kind != "local" or rule.text not in "".join(aim + request)]
     remarks = [item for item in review.remarks(state) if item.seq <= through and item.text not in quoted]
     parts = [
         _Part(say("goal"), aim, 0.2, " "),

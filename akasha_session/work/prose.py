@@ -64,7 +64,8 @@ _DECIDING_WORDS_ZH = ("决定", "改用", "采用", "选用", "约定", "定为"
 _DECIDING = re.compile(
     r"\b(?:we|i)(?:'ve| have)? (?:decided|chose|settled on|opted|agreed (?:to|on|that))\b|^decided\b"
     r"|^decision:|\b(?:let's|we'll|i'll|we will|i will) go with\b|(?:^|(?:'re|'m| are| am) )going with\b"
-    r"|^(?:(?:ok|so|then),? )?(?:let's|we'll|we will) use\b|\bi'll use\b.*\b(?:instead of|rather than)\b"
+    r"|^(?:(?:ok|so|then),? )?(?:let's|we'll|we will) use\b(?! (?:an? |`).* to \w)"
+    r"|\bi'll use\b.*\b(?:instead of|rather than)\b"
     r"|(?<![来再能])决定(?![性权因于着的]|要不要)|(?:^|[，：]|我们?|最终|最后)(?:改用|采用|选用)|约定[：:用]|定为"
 )
 _HEDGE = re.compile(r"\b(?:if|whether|maybe|perhaps|might|not yet|not sure)\b|如果|是否|也许|可能|还没|尚未")

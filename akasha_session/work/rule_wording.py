@@ -45,7 +45,7 @@ _MUSING = (
 _WORD = r"(?!(?:i|we|if|it|that|which|there|you|they|he|she|what|why|how)\b)[^ ,]{1,60}"
 _THING = rf"(?!this\b){_WORD}(?: {_WORD}){{0,7}}?"
 # A kind of thing, and not a certain one: "commit messages", "every function", "package.json".
-_KIND = rf"(?!(?:the|these|those|my|some|both|maybe|perhaps|no|\w+ing)\b){_THING}"
+_KIND = rf"(?!(?:the|these|those|my|some|both|maybe|perhaps|no|\w+(?<!th)ing)\b){_THING}"
 # What follows "must" or "should" in a guess: "must be a race", "should pass now".
 _NO_GUESS = (
     r"(?! (?:have (?:been|\w+ed)|be (?:an?|the|some\w*|fine|enough|stuck|fixed|\w+ing)|work|do|help|make)\b"
@@ -59,7 +59,7 @@ _DO_ZH = (
     "[改动碰删用加写提推跑装发放做把在去再给让问说直随乱擅自修使执运引调创新添输回硬打合覆重升跳省超依绕]"
 )
 # What makes an order about one thing, or for one purpose: "use the attached file", "use grep to find it".
-_NOT_ONCE = r"(?!(?:the|th[ie]se?|that|those|it|them|an?|my|me|case|up|off?|on|\w+ing)\b|.* to \w)"
+_NOT_ONCE = r"(?!(?:the|th[ie]se?|that|those|it|them|an?|my|me|wh\w+|case|up|off?|on|\w+ing)\b|.* to \w)"
 
 #: Worded to last.
 STANDING = _any_of(rf"""
@@ -113,17 +113,19 @@ PLAIN = _any_of(rf"""
     {_KIND} go(?:es)? to .*{_CONTRAST}|\w+, not \w+\W*$
     it(?:'s| is) (?:very )?(?:important|critical|essential|vital) (?:that|not to)\b|whe(?:n|r)ever possible
     (?:make sure|ensure|keep)(?: that)? (?:all|every|each|no|nothing|any)\b
-    remember(?: that\b| to\b|:)|(?:keep|bear) in mind\b|(?:when|if) (?:in doubt|unsure),
+    remember(?: that\b| to\b|[:,])|(?:keep|bear) in mind\b|(?:when|if) (?:in doubt|unsure),
     (?:{_MANNER}) \w|only {_DO}|call me \w+\W*$|be (?:more )?(?:concise|brief|terse|direct|formal)\b
     (?<! and )(?:{_HABIT}) {_NOT_ONCE}\w
     {_DO}[^,]{{0,80}}?(?:{_EVERY_TIME})|(?:use|give me|run|write|keep|put|store|return) .{{1,60}}{_CONTRAST}
-    use .{{1,60}}\b(?:instead|only)\b|(?:sign|prefix|document|cite|test|log|review) (?:every|each)\b
+    use .{{1,60}}\b(?:instead|only|for all)\b|(?:sign|prefix|document|cite|test|log|review) (?:every|each)\b
     (?:keep (?!going|trying)|stay).{{0,50}} (?:under|below|fewer|less|short|brief|concise)\b
     (?:keep|stay).{{0,50}} (?:unchanged|intact|compatible)\b
     (?:answer|reply|respond|write|talk|keep)\b.{{0,24}} in (?:{_LANGUAGE})
+    (?:answer|reply|respond) (?:in|with)\b
     (?:before|after|when) (?:you \w+|\w+ing|each|every|any)\b.{{0,60}}, (?:please |always |first )*{_DO}
     if (?:an?|any\w*|something|you (?:{_DO}|need|have to|ever|are unsure)) .{{1,60}}, (?:please )?{_DO}
-    i(?: want| need|'d like| would like| expect) (?:all|every|each|no|you (?:not to|to (?:stop|avoid|not)))\b
+    i(?: want| need|'d like| would like| expect) (?:all|no|you (?:not to|to (?:stop|avoid|not)))\b
+    i(?: want| need|'d like| would like| expect) (?:.{{1,30}} (?:for|with) )?(?:every|each)\b
     i(?: want|'d like| would like) you to .{{1,60}} (?:before|whenever|every time)\b
     i (?:don'?t|do not|never) want (?:you|any|to see)\b
     i (?:hate|dislike|can'?t stand) (?!it|this|that|to|when|how)
@@ -133,10 +135,10 @@ PLAIN = _any_of(rf"""
     we (?:{_DO}|ship|release|support).*\b(?:not|here|never|only)\b
     .{{0,20}}?(?:(?<!要)不要(?![紧脸求]|担心|客气|着急)|请勿|不(?:可以|允许|应该?|该)(?:{_DO_ZH}|出现))
     .{{0,20}}?必须(?!是.*吧)
-    .{{0,20}}?(?:(?<!能)不能(?:[改动删碰推用少](?!了)|修改|提交|直接|出现|写进|超过)|只[能许准](?:用|使用|改|在|通过)|只接受|默认使?用)
+    .{{0,20}}?(?:(?<!能)不能(?:[改动删碰推用少](?!了)|修改|提交|直接|出现|写进|超过)|只[能许准](?:用|使用|改|在|通过|由|我)|只接受|默认使?用)
     .{{0,20}}?(?:(?<![特分区识级类性告个差辨鉴])别{_DO_ZH}|保持(?:不变|原样|一致|兼容|简洁)|只.不[改删减写])
     .{{0,20}}?(?:(?<![想只需主重我还不])[要得](?:先|同步|保持|遵|符合|兼容|经过)|一定[要得]|应当|优先使?用|不超过.*[行字个]\W*$)
-    .{{0,16}}(?:用[中英]文(?:写|回|交流)|[前后]先|(?:都|全部)[要得]?[用按]|尽量(?!快)|先(?:问我|[跟和找]我))
+    .{{0,16}}(?:用[中英]文(?:写|回|交流)|[前后]先|(?:都|全部)[要得]?[用按]|尽量(?!快)|[先前](?:问我|[跟和找]我))
     勿{_DO_ZH}|只用|避免|未经|.{{0,12}}(?<!我)记得[要先把跑加用给]|只[改动]|.{{0,4}}(?:缩进|名|注释)用
     (?:所有|每个|任何).{{1,16}}都[要得需]
     我(?:不喜欢|讨厌|更喜欢|习惯用|希望你(?:每|以后|都|不))|(?:我们|咱们?)(?:团队|项目|这里)?(?:约定|[不只]用)|叫我.{{1,6}}就
@@ -176,8 +178,8 @@ PERMITS = _any_of(r"""
     you (?:now )?have (?:my )?(?:permission|approval)|feel free to|go ahead and
     it(?:'s| is)(?: now)? (?:ok(?:ay)?|fine|safe|alright)\b
     (?!the \S+ (?:is|are) (?:fine|ok(?:ay)?)\W*$)[^,]{1,50} (?:is|are)(?: now)? (?:fine|ok(?:ay)?|welcome)\b
-    [^,]{1,50} (?:is|are)(?: now)? (?:allowed|permitted|fair game|open for)\b
-    [^,]{1,50} (?:can|may) now\b
+    [^,]{1,50} (?:is|are)(?: now)? (?:allowed|permitted|acceptable|fair game|open for)\b
+    [^,]{1,50} (?:can|may) (?:now|be (?:edited|changed|modified|used|deleted))\b
     (?:you |we )?(?:don'?t|do not) (?:need|have) to\b|(?:there's )?no need (?:to|for)\b|you needn't
     .{0,30}(?:(?<!不)可以|(?<!不)允许|随便[改用动删]|不用再?.{1,24}了|不必|无需|不需要)
 """)
@@ -272,7 +274,7 @@ FRAMING = frozenset(
     lifted rule restriction instruction ban said told earlier mind take back withdraw retract apply applies
     use using avoid stop only just actually forward going future leave make sure remember it's you're that's
     add adding fair game welcome there's i'd instead rather bother note previous changed switch permission
-    indent moved switched
+    indent moved switched let's acceptable
     """.split()  # noqa: SIM905
 )
 FRAMING_ZH = _any_of("""

@@ -2,6 +2,13 @@
 
 RULES = [
     "Never push directly to main.",
+    "Anything user-facing has to be translated.",
+    "Remember, the mobile app still calls v1.",
+    "Use the shared HTTP client for all outbound calls.",
+    "I want a test for every bug fix.",
+    "Respond in bullet points.",
+    "改表结构之前跟我说一声。",
+    "线上配置只能我来改。",
     "don't touch the vendor/ folder",
     "Please do not add new dependencies without asking me.",
     "From now on, write commit messages in the imperative.",
@@ -303,6 +310,7 @@ RULES = [
 
 NOT_RULES = [
     "Never mind, I found it.",
+    "Use whichever is quicker.",
     "I never got the email.",
     "It always fails on the second run.",
     "Always fails on CI for some reason.",
@@ -451,6 +459,9 @@ WITHDRAWN = [
     ("Always run the linter before committing.", "You no longer need to run the linter."),
     ("Never push to main.", "It's fine to push to main now."),
     ("Do not add new dependencies.", "Scratch that."),
+    ("Always use npm.", "Let's switch to pnpm."),
+    ("Do not edit the fixtures.", "I was wrong, the fixtures can be edited."),
+    ("Never use raw SQL.", "Raw SQL is acceptable from here on."),
     ("Always use tabs.", "From now on use spaces instead of tabs."),
     ("Always add type hints.", "Stop adding type hints."),
     ("config.yaml is off limits.", "config.yaml is no longer off limits."),
