@@ -97,6 +97,21 @@ class Conversation:
             end = events.CompactionEnd(session=self.id, scope=self.scope, run=run, summary=summary, kept=kept)
             self.akasha.hook.akasha_compaction_end(event=end)
 
+    def answer(self, name: str, arguments: Arguments) -> str:
+        """Run one of the memory tools within this session's scope. This may block for two seconds."""
+        with self._guard():
+            incomplete = not self.akasha.catch_up(scope=self.scope)
+            memory = self.akasha.memory.scoped(self.scope or self.akasha.memory.shared_scope)
+            try:
+                tool = name.removeprefix(TOOL_PREFIX)
+                return call_tool(memory, tool, arguments, session=self.id, incomplete=incomplete)
+            except (InvalidInput, NotFound) as error:
+                return f"Error: {error}"
+        return UNAVAILABLE
+
+    def _guard(self) -> Guard:
+        return Guard(self.akasha.signals, "adapter", self.id, self.scope)
+
     def _state(self) -> ConversationState:
         return self.akasha._conversations.states.use((self.scope, self.id))
 
@@ -107,11 +122,11 @@ class Run:
     Only `LoopCancelled` is raised, and only if a plugin asks that the run stop.
     """
 
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, *, resumed: bool = False) -> None:
         self.conversation = conversation
         self.id = uuid4().hex
         #: Read the host's own objects inside `with run.guard`.
-        self.guard = Guard(conversation.akasha.signals, "adapter", conversation.id, conversation.scope)
+        self.guard = conversation._guard()
         #: Why a plugin wants the run stopped, once one does.
         self.cancel_reason: str | None = None
         #: Turn this off if the app screens replies: one that was cut short has not been screened.
@@ -143,7 +158,7 @@ class Run:
         if start != self._state.start:
             self._state.start = start
             self._hook.akasha_session_start(event=start)
-        self._hook.akasha_turn_start(event=events.TurnStart(**self._ids, turn=self._number))
+        self._hook.akasha_turn_start(event=events.TurnStart(**self._ids, turn=self._number, resumed=resumed))
 
     def __enter__(self) -> Self:
         return self
@@ -304,6 +319,14 @@ class Run:
             self._open_calls[call_id] = refusals[0].reason if refusals else None
         return self._open_calls[call_id]
 
+    def refusal(self, call_id: str) -> str | None:
+        """Give what `tool_call` returned for a call that awaits its result."""
+        return self._open_calls.get(call_id)
+
+    def expect_result(self, call_id: str) -> None:
+        """Await the result of a call that another process recorded."""
+        self._open_calls.setdefault(call_id, None)
+
     def tool_result(self, call_id: str, text: str, *, is_error: bool = False, media: object = None) -> None:
         """Record the result of a call that awaits one. `media` is what it gave besides text."""
         if call_id in self._open_calls:
@@ -321,23 +344,23 @@ class Run:
         return call_id in self._open_calls or digest(("result", call_id)) not in self._state.unanswered
 
     def answer(self, name: str, arguments: Arguments) -> str:
-        """Run one of the memory tools within this session's scope. This may block for two seconds."""
-        with self.guard:
-            scope, session = self.conversation.scope, self.conversation.id
-            incomplete = not self._akasha.catch_up(scope=scope)
-            memory = self._akasha.memory.scoped(scope or self._akasha.memory.shared_scope)
-            try:
-                tool = name.removeprefix(TOOL_PREFIX)
-                return call_tool(memory, tool, arguments, session=session, incomplete=incomplete)
-            except (InvalidInput, NotFound) as error:
-                return f"Error: {error}"
-        return UNAVAILABLE
+        """Run one of the memory tools, as `Conversation.answer` does."""
+        return self.conversation.answer(name, arguments)
 
     async def answer_async(self, name: str, arguments: Arguments) -> str:
         """Do as `answer` does, off the event loop."""
         return await asyncio.to_thread(self.answer, name, arguments)
 
     # The end
+
+    def checkpoint(self) -> None:
+        """Write down the turn so far, so that another process can resume it."""
+        with self.guard:
+            if journal := self._akasha.memory.journal:
+                journal.checkpoint(events.TurnEnd(**self._ids, turn=self._number))
+            if self._own_notes:
+                self._save_notes()
+                self._earlier_notes, self._own_notes = self._state.notes, []
 
     def end(self, error: BaseException | None = None, *, reason: str = "") -> None:
         """End the turn, once, and write it down. `reason` replaces that which `error` implies."""

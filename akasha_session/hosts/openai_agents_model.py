@@ -9,14 +9,8 @@ from agents import Model, ModelProvider, ModelResponse, Tool
 from akasha_session.hosts import openai_items
 from akasha_session.hosts.conversation import SEARCH_TOOL, Run
 from akasha_session.hosts.notes import DICTIONARIES
+from akasha_session.hosts.openai_items import STREAMS, as_item
 
-_STREAMS = {
-    "response.output_text.delta": "text",
-    "response.reasoning_text.delta": "reasoning",
-    "response.reasoning_summary_text.delta": "reasoning",
-    "response.function_call_arguments.delta": "tool-call",
-    "response.custom_tool_call_input.delta": "tool-call",
-}
 _BLANK = {"role": "user", "content": ""}  # sent only if a note is put in it
 
 
@@ -99,7 +93,7 @@ class ModelProxy:
             async with aclosing(stream):
                 async for event in stream:
                     kind = getattr(event, "type", "")
-                    if kind in _STREAMS and self._loops(event, _STREAMS[kind]):
+                    if kind in STREAMS and self._loops(event, STREAMS[kind]):
                         self._run.accepts()
                         break
                     if kind == "response.output_item.done":
@@ -131,10 +125,6 @@ class ModelProxy:
             arguments = [arguments for _, arguments in openai_items.calls(items).values()]
             return self._run.accepts(*openai_items.words(items), arguments)
         return True
-
-
-def as_item(item: Any) -> openai_items.Item:
-    return item if isinstance(item, dict) else item.model_dump(exclude_unset=True, warnings=False)
 
 
 def _to_resend(items: Any, options: dict[str, Any]) -> Any:

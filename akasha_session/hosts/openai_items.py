@@ -10,15 +10,27 @@ from akasha_session.hosts.conversation import Run
 
 Item = Mapping[str, Any]
 
+#: The stream that each kind of event adds to.
+STREAMS = {
+    "response.output_text.delta": "text",
+    "response.reasoning_text.delta": "reasoning",
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.function_call_arguments.delta": "tool-call",
+    "response.custom_tool_call_input.delta": "tool-call",
+}
 # The SDK tells a tool's failure only by this, its default wording.
 _FAILURE = "An error occurred while running the tool"
 _TEXT_FIELDS = ("text", "refusal", "stdout", "stderr")
 
 
+def as_item(item: Any) -> Item:
+    return item if isinstance(item, dict | Mapping) else item.model_dump(exclude_unset=True, warnings=False)
+
+
 def new_input(items: Sequence[Item]) -> NewInput:
     """Read what follows the model's last output. All before that is history."""
-    new = list(takewhile(lambda item: not _from_model(item), reversed(items)))[::-1]
-    prompts = [_text(item.get("content")) for item in new if item.get("role") == "user"]
+    new = list(takewhile(lambda item: not from_model(item), reversed(items)))[::-1]
+    prompts = [text_of(item.get("content")) for item in new if item.get("role") == "user"]
     return NewInput(prompts, results(new))
 
 
@@ -30,7 +42,7 @@ def results(items: Iterable[Item]) -> dict[str, Outcome]:
 
 def outcome(item: Item) -> Outcome:
     output = item.get("output")
-    text, parts = _text(output), output if isinstance(output, list) else [output]
+    text, parts = text_of(output), output if isinstance(output, list) else [output]
     blocks = [part for part in parts if isinstance(part, Mapping)]
     media = [block for block in blocks if not any(field in block for field in _TEXT_FIELDS)]
     if code := next(filter(None, ((block.get("outcome") or {}).get("exit_code") for block in blocks)), 0):
@@ -58,7 +70,7 @@ def notice_compaction(run: Run, items: Sequence[Item]) -> None:
     """Report the latest compaction item, once. Its summary is encrypted."""
     later = list(takewhile(lambda item: item.get("type") != "compaction", reversed(items)))
     if len(later) < len(items):
-        groups = groupby(later, _from_model)  # the items of one reply are one message
+        groups = groupby(later, from_model)  # the items of one reply are one message
         kept = sum(1 if is_reply else len(list(group)) for is_reply, group in groups)
         run.compacted(kept=kept, id=str(items[-len(later) - 1].get("encrypted_content")))
 
@@ -75,7 +87,7 @@ def _is_result(item: Item) -> bool:
     return str(item.get("type")).endswith("_output")
 
 
-def _from_model(item: Item) -> bool:
+def from_model(item: Item) -> bool:
     return item.get("role") not in ("user", "system", "developer") and not _is_result(item)
 
 
@@ -86,7 +98,7 @@ def _arguments(call: Item) -> str:
     return json.dumps({name: call[name] for name in fields if name in call}, ensure_ascii=False, default=str)
 
 
-def _text(content: object) -> str:
+def text_of(content: object) -> str:
     """Give the words of a message or a result, without its images and files."""
     if isinstance(content, list):
         parts = [part for part in content if isinstance(part, Mapping)]
@@ -95,4 +107,4 @@ def _text(content: object) -> str:
 
 
 def _joined(contents: Iterable[object]) -> str:
-    return "\n".join(filter(None, map(_text, contents)))
+    return "\n".join(filter(None, map(text_of, contents)))

@@ -22,6 +22,7 @@ from akasha_hookspecs import (
     ToolResult,
     TurnEnd,
     TurnStart,
+    TurnStopping,
     UserMessage,
     hookimpl,
 )
@@ -48,6 +49,7 @@ _MAX_OPEN_RUNS = 1 << 15
 _LOCKS = 32
 _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
     TurnStart: (),
+    TurnStopping: (),
     UserMessage: ("text",),
     AssistantMessage: ("text", "reasoning"),
     ToolCall: ("call_id", "name", "arguments"),
@@ -116,12 +118,7 @@ class JournalWriter:
     def akasha_turn_start(self, event: TurnStart) -> None:
         self._open.pop((event.scope, event.session, event.run), None)
         self._gather(event)
-        saved = self._journal.state(event.session, event.scope or self._shared_scope)
-        if saved and hash(saved) != self._states.get(key := (event.scope, event.session)):
-            self._states.put(key, hash(saved))
-            with suppress(ValueError):  # it is being written
-                state = SavedState(session=event.session, scope=event.scope, state=json.loads(saved))
-                self._hook.akasha_restore_state(event=state)
+        self.restore(event)
 
     @hookimpl
     def akasha_user_message(self, event: UserMessage) -> None:
@@ -154,6 +151,20 @@ class JournalWriter:
     def akasha_shutdown(self) -> None:
         self._background.stop(0)
         self.flush()
+
+    def restore(self, event: SessionEvent) -> None:
+        """Give the plugins what another process has saved for a session since they last saved."""
+        saved = self._journal.state(event.session, event.scope or self._shared_scope)
+        if saved and hash(saved) != self._states.get(key := (event.scope, event.session)):
+            self._states.put(key, hash(saved))
+            with suppress(ValueError):  # it is being written
+                state = SavedState(session=event.session, scope=event.scope, state=json.loads(saved))
+                self._hook.akasha_restore_state(event=state)
+
+    def checkpoint(self, event: TurnEnd) -> None:
+        """Write a turn and its state as its end would, but leave it open for any process to go on with."""
+        pause = TurnStopping(session=event.session, scope=event.scope, run=event.run, turn=event.turn)
+        self._gather(pause, now=True, state=self._saved_state(event))
 
     def notes(self, key: SessionKey) -> list[str]:
         """List the notes that any process has kept for a session."""

@@ -93,6 +93,8 @@ class LoopWatch:
     @hookimpl
     def akasha_turn_start(self, event: TurnStart) -> None:
         self._turns.pop((event.scope, event.session, event.run), None)
+        if event.resumed:  # the same answer again is what was asked for
+            self._ended.pop((event.scope, event.session), None)
         self._turn(event, event.turn)
 
     @hookimpl

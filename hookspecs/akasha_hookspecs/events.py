@@ -31,9 +31,14 @@ class SessionStart(SessionEvent):
 
 @define(kw_only=True)
 class TurnStart(SessionEvent):
-    """The agent began to work on a prompt. Turns count from 1."""
+    """The agent began to work on a prompt. Turns count from 1.
+
+    A `resumed` turn is for a prompt that was heard before: another process left its turn open, or its answer
+    is asked for again.
+    """
 
     turn: int
+    resumed: bool = False
 
 
 @define(kw_only=True)

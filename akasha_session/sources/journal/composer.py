@@ -57,7 +57,7 @@ class Composer(Struct):
 
     def _write(self, event: events.SessionEvent) -> None:
         match event:
-            case events.TurnStart():
+            case events.TurnStart() if not (event.resumed and self._in_turn):
                 self._start_turn(self._last_turn + 1)
             case events.UserMessage():
                 self._next_request()
