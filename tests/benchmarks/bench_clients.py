@@ -46,7 +46,7 @@ def timed(work):
 
 
 def conversation(app):
-    """Give the times of a session's first request, of those that follow, and of those with a tool's result."""
+    """Give the times of a session's first request, of later ones, and of those with a tool's result."""
     app.history, app.tool = [], lambda _: writer.prose(1000)
     prompts = [writer.sentence() for _ in range(EXCHANGES)]
     first, *later = [timed(lambda: app.ask(prompt)) for prompt in prompts]  # noqa: B023

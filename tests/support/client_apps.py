@@ -62,9 +62,13 @@ class App:
 
     async def _step(self):
         text, calls = self.take(await self.request(**{self.history_field: self.history}))
-        answer = run_tool_async if self.is_async else run_tool
-        self.add_results([await done(answer(self.client, call)) or self.own(call) for call in calls])
+        self.add_results([await self.answer(call) or self.own(call) for call in calls])
         return None if calls else text
+
+    async def answer(self, call):
+        if self.client is self.bare:
+            return None
+        return await run_tool_async(self.client, call) if self.is_async else run_tool(self.client, call)
 
     def own(self, call):
         self.ran.append(name := getattr(call, "function", call).name)
