@@ -10,6 +10,15 @@ def _any_of(lines: str) -> re.Pattern[str]:
     return re.compile("|".join(line.strip() for line in lines.strip().splitlines()))
 
 
+def _in_either_language(lines: str) -> re.Pattern[str]:
+    """Join lines as `_any_of` does, but try only those in a clause's own language, which halves the time."""
+    english, chinese = (
+        _any_of("\n".join(line for line in lines.splitlines() if line.isascii() == is_ascii)).pattern
+        for is_ascii in (True, False)
+    )
+    return re.compile(f"(?=[ -~])(?:{english})|(?![ -~]*$)(?:{chinese})")
+
+
 _CHANGE = "edit|modify|touch|change|alter|rewrite|overwrite|update|write to|mess with"
 # Verbs that tell how to work, whatever follows them, and those that may as well set a task.
 _MANNER = (
@@ -62,7 +71,7 @@ _DO_ZH = (
 _NOT_ONCE = r"(?!(?:the|th[ie]se?|that|those|it|them|an?|my|me|wh\w+|case|up|off?|on|\w+ing)\b|.* to \w)"
 
 #: Worded to last.
-STANDING = _any_of(rf"""
+STANDING = _in_either_language(rf"""
     (?:always|never(?:,? ever)?|(?:don'?t|do not) ever) {_COMMAND}
     (?:under no circumstances?|on no account|at no point|whatever (?:you do|happens)|no matter what you)\b
     (?:from (?:now|here) on|going forward|in (?:the )?future|henceforth|as a rule)\b(?!,? i(?:'ll| will|'m))
@@ -88,7 +97,7 @@ STANDING = _any_of(rf"""
 """)
 
 #: An order that does not say how long it holds: a ban, a duty, a way of working, a liking or a custom.
-PLAIN = _any_of(rf"""
+PLAIN = _in_either_language(rf"""
     (?:don'?t|do not|let'?s not),? (?!{_MUSING})[a-z]|(?:try (?:to|and) )?avoid \w|(?:stop|quit) \w+ing\b
     refrain from|(?:stay|steer|keep(?: your \w+)?) (?:away from|out of|clear of|off)\b|hold off\b
     leave .{{1,50}} (?:alone|untouched|as (?:it |they )?(?:is|are))|(?:leave|cut) (?:them|those|it|that) out\b
@@ -156,7 +165,7 @@ LOCAL = _any_of(r"""
 """)
 
 #: Takes a rule back, in so many words.
-RETRACTS = _any_of(r"""
+RETRACTS = _in_either_language(r"""
     (?:forget|ignore|disregard|scratch|scrap|drop|lift|never ?mind)\b.{0,50}?\b(?:rule|restriction|ban)\b
     (?:forget|ignore|disregard|scratch|never ?mind) (?:that\W*$|what i (?:said|told))
     (?:forget|ignore|disregard) my (?:earlier|previous|last|.{0,12}instruction)|(?:never ?mind|forget) about\b
@@ -173,7 +182,7 @@ RETRACTS = _any_of(r"""
 """)
 
 #: Allows something, which ends a rule only if it is the very thing that the rule is about.
-PERMITS = _any_of(r"""
+PERMITS = _in_either_language(r"""
     you(?: can| may|(?:'re| are)(?: now)? (?:free|allowed|welcome) to)\b(?!'t| not| only| never)
     you (?:now )?have (?:my )?(?:permission|approval)|feel free to|go ahead and
     it(?:'s| is)(?: now)? (?:ok(?:ay)?|fine|safe|alright)\b
@@ -203,7 +212,7 @@ RIVALS = (
     f"{_LANGUAGE} 中文 英文",
 )
 
-#: In a long prompt, only a sentence with one of these words is looked at.
+#: In a long prompt, only a sentence in English with one of these words is looked at.
 CUES = frozenset(
     """
     always never don't dont not no must mustn't shouldn't should only avoid stop refrain prefer rather instead
@@ -213,6 +222,28 @@ CUES = frozenset(
     longer use english chinese
     """.split()  # noqa: SIM905
 )
+#: The same in a short prompt. A sentence with none of these matches none of the patterns above.
+CUES_IF_SHORT = CUES | frozenset(
+    """
+    nevermind nope quit henceforth anytime everything anything anyone everywhere wherever nothing default
+    requirement line off frozen steer clear alone untouched careful skip can't cannot may shall ought need
+    needs has have requires required immutable mandatory go goes belong belongs live lives stored kept written
+    named important critical essential vital possible mind doubt unsure favor favour treat adhere conform
+    limit assume indent address call concise brief terse direct formal put prefix pin follow wrap spell cite
+    squash habit per ask answer reply respond german french spanish japanese hate dislike appreciate
+    repo repository project codebase team here next asked incorrect take retract unfrozen unlocked freeze ban
+    permission ok okay safe alright welcome permitted acceptable game open now can switch switched moved
+    changed cut err after
+    """.split()  # noqa: SIM905
+)
+#: The same for Chinese, in any prompt.
+CUES_ZH = _any_of("""
+    [别禁勿绝]|不[要许准得能可对是用必需再算应该允让喜限强超]|以后|今后|往后|下次|每次|现在|记[住得]|规[矩则定范]|红线
+    原则|永远|千万|一律|切记|尽量|全部|都[得需要用按]|务必|任何|统一|始终|必须|只[能许准用改动接]|只.不|缩进|名用|注释
+    解[禁冻除]|避免|一定|用[中英]文|[前后]先|错了|我[说的要]|作废|收回|当我|取消|撤[回销]|忘[掉了]|忽略|可以|允许|无需
+    凡是|约定|保持|[要得](?:先|同步|遵|符合|兼容|经过)|应当|优先|默认|[问跟和找叫]我|未经|讨厌|更喜欢|习惯|希望你|放开
+    去掉|没有?了|随便|[改换][用成回]|改主意|^[好行]
+""")
 #: The same for a sentence that begins by telling what its speaker does, in any prompt.
 CUES_IN_A_REPORT = frozenset(
     ["always", "never", "don't", "dont", "not", "please", "now", "forward", "only", "stop", "no", "mind"]

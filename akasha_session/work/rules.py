@@ -162,14 +162,14 @@ def _rivals() -> list[frozenset[str]]:
 
 
 def _may_be_a_rule(words: str, prompt: str) -> bool:
-    """Pass over most of a long prompt, and of what people tell of themselves, at little cost."""
+    """Pass over most sentences at little cost, since this runs for every prompt of a first index."""
     if len(words) > 3 * _RULE_CHARS:
         return False
-    is_a_report = words.startswith(("i'm ", "i've ", "i'll "))
-    if not words.isascii() or (len(prompt) <= _SHORT_PROMPT and not is_a_report):
-        return True
-    said = words.encode().translate(_PUNCTUATION).decode().split()
-    return not (wording.CUES_IN_A_REPORT if is_a_report else wording.CUES).isdisjoint(said)
+    cues = wording.CUES_IF_SHORT if len(prompt) <= _SHORT_PROMPT else wording.CUES
+    if words.startswith(("i'm ", "i've ", "i'll ")):
+        cues = wording.CUES_IN_A_REPORT
+    said = words.encode(errors="replace").translate(_PUNCTUATION).decode().split()
+    return not cues.isdisjoint(said) or (not words.isascii() and bool(wording.CUES_ZH.search(words)))
 
 
 def _classify(words: str) -> tuple[Kind, int] | None:
