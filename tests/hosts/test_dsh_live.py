@@ -245,6 +245,30 @@ def test_a_rule_that_the_summary_drops_is_in_the_very_first_request_after_it(rec
     assert rule in recovering.request.text
 
 
+def test_the_retry_after_a_context_overflow_has_the_rule_that_its_summary_drops(recovering):
+    rule, model, filler = "Never rename the tide_gauges table.", recovering.model, prose(3000)
+    recovering.turn("overflowing", filler, prompt=f"Add a column for the datum. {rule}")
+    before = len(model.requests)
+    result = recovering.turn(
+        "overflowing", Step(refusal="This model's maximum context length is 1048576 tokens."), "Added."
+    )
+    assert (result.finish_reason, result.final_response) == ("completed", "Added.")
+    refused, retry = (request.text for request in model.requests[before:])
+    assert filler[1000:1200] in refused and filler[1000:1200] not in retry
+    assert rule in retry.partition("Some work was done.")[2]
+    with Memory(recovering.data_dir, recovering.home) as memory:
+        eventually(lambda: memory.index() and memory.search("Added", session="overflowing").hits)
+        assert [hit.kind for hit in memory.search("tide_gauges", session="overflowing").hits] == ["intent"]
+        assert memory.check("overflowing").ok
+
+
+def test_a_providers_other_errors_still_end_the_turn(recovering):
+    before = len(recovering.model.requests)
+    result = recovering.turn("refused", Step(refusal="There is no such model."))
+    assert result.finish_reason == "error" and "no such model" in json.dumps(result.events)
+    assert len(recovering.model.requests) == before + 1
+
+
 def test_goal_rounds_that_say_the_same_are_told_so_and_then_stopped(recovering):
     goal = Step(tool="create_goal", arguments={"objective": "Migrate the service"})
     recovering.turn("goal", goal, *["I will now compare the two schemas."] * 8)

@@ -38,6 +38,7 @@ class Step:
     piece: int = 16
     pause: float = 0
     input_tokens: int = 100
+    refusal: str = ""  # the provider's reason for answering with an error instead
 
     def events(self):
         blocks = []
@@ -124,6 +125,19 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.server.requests.append(Request(self.headers.get("x-deepseek-harness-session-id", ""), body))
             step = self.server.steps.popleft() if self.server.steps else Step("Done.")
+        if step.refusal:
+            self._refuse(step.refusal)
+        else:
+            self._stream(step)
+
+    def _refuse(self, message):
+        self.send_response(400)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        error = {"type": "invalid_request_error", "message": message}
+        self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
+
+    def _stream(self, step):
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
