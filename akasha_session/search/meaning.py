@@ -1,9 +1,11 @@
 """Search by meaning: give messages vectors, and find those nearest to a query."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from akasha_hookspecs.embedders import Embedder
@@ -23,8 +25,10 @@ except ImportError as missing:
 
 Matrix = NDArray[Any]
 
-_PIECE_CHARS = 700
-_MOST_PIECES = 4
+_LEAST_CHARS, _MOST_CHARS = 100, 300  # of a piece of a message
+_SENTENCE_END = r"[.!?](?= )|[。！？]|,(?= (?:and|but|so) )"
+_MOST_PIECES = 6
+_QUERY_CHARS = 700
 _MESSAGES_A_BATCH = 16
 _COMPARED = 2000  # up to this many vectors are compared exactly; of more, those whose signs agree best
 _NEAREST = 50
@@ -80,7 +84,7 @@ class Meaning:
         if time.monotonic() < failed_until:
             raise EmbedderDown(reason)
         try:
-            [vector] = self._embed([query[:_PIECE_CHARS]], is_query=True)
+            [vector] = self._embed([query[:_QUERY_CHARS]], is_query=True)
             return Nearness(self, vector, float((self._unrelated @ vector).mean()))
         except EmbedderDown as error:
             self._failure = time.monotonic() + _RETRY_SECONDS, str(error)
@@ -123,17 +127,29 @@ class Nearness:
         """Give the nearness of those of some texts that have vectors, and of the nearest others."""
         if index.setting(VECTORS_OF) != self._meaning.name:
             return {}
-        rows = Vectors(index.db).read(self._meaning.candidates(index, self._vector, which), texts)
-        # A server may have swapped the model behind a name.
-        if not (rows := [row for row in rows if len(row[1]) == len(self._vector)]):
+        vectors = Vectors(index.db)
+        owners, pieces = self._matrix(vectors.by_id(self._meaning.candidates(index, self._vector, which)))
+        by_cosine = dict.fromkeys(owners[np.argsort(-(pieces @ self._vector))].tolist())
+        owners, pieces = self._matrix(vectors.of_texts({*texts, *islice(by_cosine, _NEAREST)}))
+        if not len(owners):
             return {}
-        matrix = np.frombuffer(b"".join(vector for _, vector in rows), np.int8).reshape(len(rows), -1)
-        cosines = _unit(matrix.astype(np.float32)) @ self._vector
-        nearness = ((cosines - self._unrelated) / (1 - self._unrelated)).tolist()
-        best = {rows[at][0]: nearness[at] for at in np.argsort(cosines).tolist()}  # a text's best comes last
-        nearest = sorted(best, key=best.__getitem__, reverse=True)[:_NEAREST]
-        wanted = {text for text in nearest if best[text] >= _LEAST_NEARNESS}.union(texts)
-        return {text: best[text] for text in wanted & best.keys()}
+        # A text's best piece may be near by chance, and the mean of them all blurs it: go by both.
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        best = np.maximum.reduceat(pieces @ self._vector, starts)
+        cosines = (best + _unit(np.add.reduceat(pieces, starts)) @ self._vector) / 2
+        nearness = (cosines - self._unrelated) / (1 - self._unrelated)
+        return {
+            text: near
+            for text, near in zip(owners[starts].tolist(), nearness.tolist(), strict=True)
+            if text in texts or near >= _LEAST_NEARNESS
+        }
+
+    def _matrix(self, rows: list[tuple[int, bytes]]) -> tuple[Matrix, Matrix]:
+        """Give the texts of some stored vectors in order, and the vectors themselves."""
+        size = len(self._vector)
+        rows = sorted(row for row in rows if len(row[1]) == size)  # a server may have swapped its model
+        numbers = np.frombuffer(b"".join(vector for _, vector in rows), np.int8).reshape(len(rows), size)
+        return np.array([text for text, _ in rows], np.int64), _unit(numbers.astype(np.float32))
 
 
 class _Signs:
@@ -165,12 +181,19 @@ class _Signs:
 
 
 def _pieces(body: str) -> list[str]:
-    """Cut a message into pieces that a model can take in. Of a long one, take some from start to end."""
+    """Cut a message into a few sentences at a time, as one vector for all would blur what each says.
+
+    Of a long message, take its opening and some pieces from there to its end.
+    """
     text = " ".join(body.split())
-    size = _PIECE_CHARS if len(text.encode()) < 2 * len(text) else _PIECE_CHARS // 3  # CJK says more
-    count = min(_MOST_PIECES, -(-len(text) // size))
-    step = (len(text) - size) // (count - 1) if count > 1 else 0
-    return [text[number * step :][:size] for number in range(count)]
+    density = 1 if len(text.encode()) < 2 * len(text) else 3  # CJK says more
+    least, most = _LEAST_CHARS // density, _MOST_CHARS // density
+    pieces = re.findall(rf"\S.{{{least},{most}}}?(?:{_SENTENCE_END}|$)|\S.{{0,{most}}}", text) or [text]
+    if len(pieces) <= _MOST_PIECES:
+        return pieces
+    opening, rest = pieces[: _MOST_PIECES // 2], pieces[_MOST_PIECES // 2 :]
+    others = _MOST_PIECES - len(opening)
+    return opening + [rest[len(rest) * (number + 1) // others - 1] for number in range(others)]
 
 
 def _unit(vectors: Matrix) -> Matrix:

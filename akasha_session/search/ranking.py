@@ -29,7 +29,6 @@ _CHANGE = re.compile(
     r"|改[为成到用]|换[成到用]|调[整到]|现在|不再",
     re.IGNORECASE,
 )
-_MEANING_WEIGHT = 1.0
 
 
 class Ranked(NamedTuple):
@@ -42,17 +41,17 @@ class Ranked(NamedTuple):
 
 
 def rank(matches: Matches, pool: list[Match], similar: Mapping[int, float] | None = None) -> list[Ranked]:
-    """Score a pool, and give it best first. `similar` has the cosine of some of its texts with the query."""
+    """Score a pool, and give it best first. `similar` says how near some of its texts are in meaning."""
     places = dict(pool)
     words = matches.strengths(places.keys())
     pairs = _pairs(matches, words)
     scores = dict.fromkeys(places, 0.0)
-    _add_in_context(
-        scores, [*words.values(), *([_blend(matches, places, similar)] if similar else [])], places
-    )
+    _add_in_context(scores, list(words.values()), places)
     for strengths in pairs.values():
         for key, strength in strengths.items():
             scores[key] += strength
+    if similar:
+        _add_meaning(scores, matches, places, similar)
     for key, place in places.items() if matches.query.periods else ():
         if any(first <= place.time_ms <= last + _TOLD_WITHIN_MS for first, last in matches.query.periods):
             scores[key] *= _NAMED_DATE_BOOST
@@ -60,18 +59,28 @@ def rank(matches: Matches, pool: list[Match], similar: Mapping[int, float] | Non
     _changed_facts_first(scores, matches, places, words)
     _spread_over_turns(scores, places)
     best = max(scores.values())
-    for key in matches.verbatim & scores.keys():
+    # A single word is likely to be a name or an error's code, which nothing near in meaning can stand for.
+    exact = matches.verbatim.union(*words.values() if similar and len(matches.query.words) == 1 else ())
+    for key in exact & scores.keys():
         scores[key] += best
     ranked = [Ranked(scores[m.key], m.place.time_ms, m.place.ordinal, m) for m in pool]
     return sorted(ranked, reverse=True)
 
 
-def _blend(matches: Matches, places: dict[int, Place], similar: Mapping[int, float]) -> dict[int, float]:
-    """Score nearness in meaning as one more word, which weighs as much as all the others."""
-    weight = _MEANING_WEIGHT * sum(map(matches.weight, matches.query.words.values()))
-    return {
-        key: weight * max(similar[place.text], 0) for key, place in places.items() if place.text in similar
+def _add_meaning(
+    scores: dict[int, float], matches: Matches, places: dict[int, Place], similar: Mapping[int, float]
+) -> None:
+    """Count nearness in meaning as one more word, which can score as much as the best text's words do.
+
+    A text with no vector, such as a tool call, is taken to be as near as its words suggest.
+    """
+    scale = max(*scores.values(), sum(map(matches.weight, matches.query.words.values())))
+    nearest = max(0, *similar.values())
+    strengths = {
+        key: scale * max(similar[place.text], 0) if place.text in similar else nearest * scores[key]
+        for key, place in places.items()
     }
+    _add_in_context(scores, [strengths], places)
 
 
 def _pairs(matches: Matches, words: dict[Term, dict[int, float]]) -> dict[Term, dict[int, float]]:
@@ -103,10 +112,8 @@ def _add_in_context(
     spots = {key: (place.session, _turn(place), place.kind == "intent") for key, place in places.items()}
     weights = {key: KIND_WEIGHTS[key >> ID_BITS] for key in places}
     for strengths in words:
-        sides: tuple[dict[int, float], dict[int, float]] = (
-            {},
-            {},
-        )  # by turn: the best of the rest, and of prompts
+        # By turn: the best of the rest, and of prompts.
+        sides: tuple[dict[int, float], dict[int, float]] = {}, {}
         nearby: dict[int, float] = {}
         sessions: dict[int, float] = {}
         for key in sorted(strengths, key=strengths.__getitem__):  # the best is written last

@@ -80,11 +80,17 @@ class Vectors:
             self._db.execute(f"SELECT id, signs FROM vectors WHERE {where} AND id > ?", [*values, after])
         )
 
-    def read(self, ids: Collection[int], texts: Collection[int]) -> list[tuple[int, bytes]]:
-        """Give the text and the numbers of some vectors, and of all that some texts have."""
-        sql = "SELECT v.text, v.vector FROM json_each(?) j CROSS JOIN vectors v WHERE v.{} = j.value"
-        both = f"{sql.format('id')} UNION ALL {sql.format('text')}"
-        return list(self._db.execute(both, (json.dumps(list(ids)), json.dumps(list(texts)))))
+    def by_id(self, ids: Collection[int]) -> list[tuple[int, bytes]]:
+        """Give the text and the numbers of some vectors."""
+        return self._read("id", ids)
+
+    def of_texts(self, texts: Collection[int]) -> list[tuple[int, bytes]]:
+        """Give the text and the numbers of all the vectors that some texts have."""
+        return self._read("text", texts)
+
+    def _read(self, column: str, wanted: Collection[int]) -> list[tuple[int, bytes]]:
+        sql = f"SELECT v.text, v.vector FROM json_each(?) j CROSS JOIN vectors v WHERE v.{column} = j.value"
+        return list(self._db.execute(sql, (json.dumps(list(wanted)),)))
 
     def _queue(self, where: str, values: Sequence[object]) -> None:
         self._db.execute(
