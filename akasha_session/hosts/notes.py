@@ -50,6 +50,8 @@ def weave(
 
     Unless the messages are the `whole` history, the provider has the earlier notes.
     """
+    if not (told or bar or news):
+        return list(messages), None
     landmarks = [digest(form.landmark(message)) for message in messages]
     told = _find(told, landmarks) if whole else told
     last = next((at for at in reversed(range(len(messages))) if landmarks[at] is not None), None)

@@ -24,7 +24,7 @@ _TEXT_FIELDS = ("text", "refusal", "stdout", "stderr")
 
 
 def as_item(item: Any) -> Item:
-    return item if isinstance(item, dict | Mapping) else item.model_dump(exclude_unset=True, warnings=False)
+    return item if isinstance(item, (dict, Mapping)) else item.model_dump(exclude_unset=True, warnings=False)
 
 
 def new_input(items: Sequence[Item]) -> NewInput:

@@ -3,6 +3,7 @@
 import os
 import time
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -109,6 +110,7 @@ class FileTombstones(Tombstones):
         (self._folder / name).unlink(missing_ok=True)
 
 
+@lru_cache(256)  # a turn asks with each thing that it writes
 def run_marks(scope: str, session: str) -> tuple[str, ...]:
     """Name the marks that end a session's runs."""
     return _runs(scope, session), _runs(scope, None), _runs(None, session)

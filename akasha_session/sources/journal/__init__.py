@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -117,7 +118,7 @@ class FileJournal(Journal, DshFormat):
         return logs_under(self.folder, known)
 
     def find(self, session: str, scope: str) -> Log | None:
-        return log_in(self.folder / hashed_name(scope) / hashed_name(session))
+        return log_in(_folder_of(self.folder, scope, session))
 
     def logs_of(self, session: str | None, scope: str | None) -> list[Log]:
         scopes = (
@@ -126,7 +127,10 @@ class FileJournal(Journal, DshFormat):
             else [hashed_name(s) for s in (scope, SET_APART + scope) if current_scope(s) == scope]
         )
         name = "*" if session is None else hashed_name(session)
-        folders = [folder for top in scopes for folder in self.folder.glob(f"{top}/{name}")]
+        if session is None or scope is None:
+            folders = [folder for top in scopes for folder in self.folder.glob(f"{top}/{name}")]
+        else:  # each new session asks this, and a pattern is slow to compile
+            folders = [self.folder / top / name for top in scopes]
         return list(filter(None, map(log_in, folders)))
 
     def header(self, log: Log) -> Header | None:
@@ -164,16 +168,14 @@ class FileJournal(Journal, DshFormat):
 
         if not (file := self._files.get(key := (scope, session))):
             earlier = self.logs_of(session, scope) if scope.startswith("~") else []
-            folder = self.folder / hashed_name(scope) / hashed_name(session)
+            folder = _folder_of(self.folder, scope, session)
             file = JournalFile(Path(earlier[0].path).parent if earlier else folder)
         self._files.put(key, file)
         return file
 
     def state(self, session: str, scope: str) -> str:
         try:
-            return self.folder.joinpath(hashed_name(scope), hashed_name(session), STATE_FILE).read_text(
-                "ascii", "replace"
-            )
+            return (_folder_of(self.folder, scope, session) / STATE_FILE).read_text("ascii", "replace")
         except OSError:
             return ""
 
@@ -203,4 +205,9 @@ class FileJournal(Journal, DshFormat):
             path.unlink(missing_ok=True)
 
     def _notes_file(self, session: str, scope: str) -> Path:
-        return self.folder / hashed_name(scope) / hashed_name(session) / _NOTES
+        return _folder_of(self.folder, scope, session) / _NOTES
+
+
+@lru_cache(_MAX_OPEN_FILES)
+def _folder_of(journal: Path, scope: str, session: str) -> Path:
+    return journal / hashed_name(scope) / hashed_name(session)

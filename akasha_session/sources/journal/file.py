@@ -1,8 +1,11 @@
 """Append to one session's journal, which several processes may share."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,26 +22,25 @@ from akasha_session.sources.lines import Fingerprint, LineReader, Position, open
 #: The journal's format is DSH's v4, with `scope` in the header.
 FORMAT_VERSION = 4
 _LOCK_SECONDS = 10
+_LOCK_POLL_SECONDS = 0.005
 
 
 class JournalFile:
     """Remembers where the log stood, and reads only what others have added since."""
 
     def __init__(self, folder: Path) -> None:
-        from filelock import FileLock  # slow to import, and only a writer needs it
-
         self._path = folder / f"session.v{FORMAT_VERSION}.jsonl.zstd"
-        self._lock = FileLock(folder / LOCK_FILE, timeout=_LOCK_SECONDS, mode=0o600)
+        self._folder, self._lock_path, self._state_path = folder, folder / LOCK_FILE, folder / STATE_FILE
         self._composer, self._seen = Composer(), Fingerprint()
 
     def append(
         self, header: Header, entries: Sequence[Entry], place: Place | None, state: str | None
     ) -> Place | None:
         """Write the entries as one frame: all of them, or none and an OSError."""
-        make_private_dir(self._path.parent)
-        with self._lock, append_private(self._path) as file, open_log(self._path) as written:
+        make_private_dir(self._folder)
+        with _locked(self._lock_path), open(self._path, "a+b", buffering=0, opener=open_private) as file:
             try:
-                self._catch_up(written)
+                self._catch_up(file)
                 place = self._composer.compose(entries, place)
                 frames = _frame(msgspec.json.Encoder().encode_lines(self._composer.rows))
                 if not (size := file.seek(0, 2)):
@@ -50,16 +52,13 @@ class JournalFile:
                     file.truncate(size)
                     raise
                 self._composer.rows = []
-                self._seen = self._seen.extended(written, file.tell())
+                self._seen = self._seen.extended(file, file.tell())
             except BaseException:
                 self._rewind()
                 raise
             if state:  # it is only a help, and a reader takes a torn one for none
-                with (
-                    suppress(OSError),
-                    open(self._path.with_name(STATE_FILE), "wb", opener=open_private) as saved,
-                ):
-                    saved.write(state.encode())
+                with suppress(OSError):
+                    _overwrite(self._state_path, state.encode())
         return place
 
     def _rewind(self) -> None:
@@ -70,9 +69,48 @@ class JournalFile:
         if not self._seen.matches_edges(file):
             self._rewind()
         if file.seek(0, 2) > self._seen.length:
-            for lines in LineReader(file, Position(self._seen.length)):
-                for row in read_rows(lines):
-                    self._composer.follow(row)
+            with open_log(self._path) as written:
+                for lines in LineReader(written, Position(self._seen.length)):
+                    for row in read_rows(lines):
+                        self._composer.follow(row)
+
+
+if sys.platform == "win32":
+
+    def _locked(path: Path) -> AbstractContextManager[object]:
+        from filelock import FileLock  # slow to import, and only a writer needs it
+
+        return FileLock(path, timeout=_LOCK_SECONDS, mode=0o600)
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _locked(path: Path) -> Iterator[None]:
+        """Take the lock that `filelock` would, whose own bookkeeping costs more than writing a turn."""
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while time.monotonic() < deadline:
+            with append_private(path) as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    time.sleep(_LOCK_POLL_SECONDS)
+                    continue
+                try:
+                    if os.fstat(file.fileno()).st_nlink:  # else the session was erased meanwhile
+                        yield
+                        return
+                finally:
+                    fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough if a child has been forked
+        raise TimeoutError(f"another process holds {path}")
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    # Emptying the file first would make ext4 go to the disk when it is closed.
+    with open(
+        path, "wb", buffering=0, opener=lambda name, flags: open_private(name, flags & ~os.O_TRUNC)
+    ) as file:
+        file.truncate(file.write(data))
 
 
 def exact_names(path: str) -> tuple[str, str] | None:
