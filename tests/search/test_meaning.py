@@ -147,6 +147,16 @@ def test_an_exact_name_or_error_comes_before_what_is_only_near(data_dir, server,
         assert host.akasha.memory.search(query).hits[0].session == "exact"
 
 
+def test_a_single_word_in_tool_output_comes_before_its_synonym(data_dir, server):
+    with StubHost(data_dir, embedder=server.embedder) as host:
+        host.turn("delivery", "delivery", session="near")
+        host.turn(
+            "go", "done", session="exact", tools=[("bash", {"command": "make"}, "noise " * 900 + "ship")]
+        )
+        host.akasha.memory.index()
+        assert sessions(host.akasha.memory.search("ship"))[:2] == ["exact", "near"]
+
+
 class Toy(Embedder):
     name = "toy"
 
