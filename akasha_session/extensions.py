@@ -16,7 +16,7 @@ EXTENSION_HOOKS = ("akasha_source", "akasha_redact", "akasha_embedder")
 _BUILT_IN_SOURCES = {
     "dsh": ("dsh.source", "DshSource"),
     "claude-code": ("claude_code", "ClaudeCodeSource"),
-    "codex": ("codex", "CodexSource"),
+    "codex": ("codex.source", "CodexSource"),
 }
 
 

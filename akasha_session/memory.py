@@ -284,7 +284,7 @@ class Memory:
         def run(index: Reader) -> SearchResult:
             key = None if session in (None, "") else self._resolve(index, session).key
             sessions = SessionFilter(
-                self.scope, key=key, project=project, source=source or None, archived=archived
+                self.scope, key=key, project=project, source=self._source_named(source), archived=archived
             )
             texts = search.text_filter(
                 sessions,
@@ -346,7 +346,7 @@ class Memory:
         which = SessionFilter(
             self.scope,
             project=project,
-            source=source or None,
+            source=self._source_named(source),
             parent=None if parent is None else _id(parent),
             archived=archived,
             subagent=None if subagents else False,
@@ -381,7 +381,7 @@ class Memory:
         from akasha_session.reading.stats import read_activity
 
         since_ms = 0 if since is None else parse_period(since, name="since").first_ms
-        which = SessionFilter(self.scope, project=project, source=source or None)
+        which = SessionFilter(self.scope, project=project, source=self._source_named(source))
         return self._read(partial(read_activity, which=which, since_ms=since_ms))
 
     def check(self, session: "Name | None" = None, *, seconds: float | None = None) -> "CheckReport":
@@ -659,6 +659,17 @@ class Memory:
 
     def _read_session(self, session: "Name | None", query: Callable[[Reader, Session], T]) -> T:
         return self._read(lambda index: query(index, self._resolve(index, session)))
+
+    def _source_named(self, source: str | None) -> str | None:
+        """Check a filter's source. The index may hold sessions of one whose plugin is not loaded here."""
+        if not (name := (source or "").strip().lower()):
+            return None
+        known = [*self._extensions.source_names(), self._homes.journal.source.name]
+        if name not in known and not self._read(
+            lambda index: index.sessions(SessionFilter(self.scope, source=name))
+        ):
+            raise InvalidInput(f"there is no source {source!r}: choose from {', '.join(known)}")
+        return name
 
     def _read(self, query: Callable[[Reader], T]) -> T:
         try:

@@ -5,6 +5,7 @@ import click
 from akasha_session.cli.common import Options, command, index_with_progress
 from akasha_session.cli.output import print_json, print_table
 from akasha_session.display import counted, one_line
+from akasha_session.sources.homes import link_of
 
 
 @command
@@ -19,7 +20,8 @@ def link(options: Options, source: str | None, folder: str | None) -> None:
         if source:
             linked = memory.link(source, folder)
             index_with_progress(memory)
-            sessions = memory.sessions(source=linked.source, limit=0).total
+            of_source = memory.sessions(source=linked.source, limit=None).rows
+            sessions = sum(link_of(session) == linked for session in of_source)
         links = memory.links()
     if options.json:
         print_json(

@@ -127,9 +127,14 @@ def scan(
         scanned, limits = [], None if settings is None else Limits.of(settings)
         for each in sessions:
             try:
-                scanned.append(
-                    memory.scoped(each.scope).scan(each.id, sensitivity=sensitivity, limits=limits)
-                )
+                view = memory.scoped(each.scope)
+                health = view.scan(each.id, sensitivity=sensitivity, limits=limits)
+                if health.loops and not session:  # what a fork copied is counted in the original
+                    copied = {turn.turn for turn in view.turns(each.id) if turn.inherited}
+                    health = attrs.evolve(
+                        health, loops=[loop for loop in health.loops if loop.turn not in copied]
+                    )
+                scanned.append(health)
             except AkashaError as error:
                 warn(str(error))
     listed = [health for health in scanned if health.degraded or show_all or session]

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
@@ -70,8 +70,7 @@ class Replay:
         self._move_to(session, header.created_ms)
         self._hook.akasha_session_start(event=live.SessionStart(session=session, cwd=header.cwd))
         with closing(source.read(log, header)) as reading:
-            for _, of_row in groupby((event for run in reading for event in run), lambda event: event.seq):
-                row = list(of_row)
+            for row in _rows(event for run in reading for event in run):
                 for event in row:
                     turn = event.turn = event.turn or turn + isinstance(event, history.TurnBegan)
                 self._move_to(session, row[0].time_ms)
@@ -174,6 +173,20 @@ def _recognise(path: Path) -> tuple[Source, Log, Header]:
         f"{path} is neither a session log nor a recording of live events:"
         f" its format is none of {', '.join(extensions.source_names())}, or it holds no message"
     )
+
+
+def _rows(events: Iterable[history.Event]) -> Iterator[list[history.Event]]:
+    """Group events by row, and give each reply's row its usage, which Codex logs some rows later."""
+    since_reply: list[list[history.Event]] = []
+    for _, of_row in groupby(events, lambda event: event.seq):
+        row = list(of_row)
+        if any(isinstance(event, history.Reply | history.TurnBegan) for event in row):
+            yield from since_reply
+            since_reply = []
+        elif since_reply:
+            since_reply[0] += [event for event in row if isinstance(event, history.Usage)]
+        since_reply.append(row)
+    yield from since_reply
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -116,6 +116,8 @@ class Planner:
         self._progress(Progress(log.path, 0, 0))
         try:
             header = source.header(log)
+            if not header and source.is_foreign(log):
+                self._report.warn(f"{log.path} is left out: it is in no known format of {source.name}")
             opened = header and SessionLog(self._home, source, log, header)
             return opened if opened and not self._is_unwanted(opened) else None
         except Exception as error:  # one bad log must not hide another

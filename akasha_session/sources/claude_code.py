@@ -19,7 +19,7 @@ from akasha_hookspecs.history import Event
 from akasha_session.paths import env_path
 from akasha_session.sources.decode import decode, salvage
 from akasha_session.sources.folders import logs_under
-from akasha_session.sources.lines import LineSource, read_lines
+from akasha_session.sources.lines import LineSource, first_lines, read_lines
 
 _MAX_REMEMBERED_ROWS = 20_000
 _MAX_SIDE_FILE_BYTES = 8 << 20
@@ -344,9 +344,11 @@ class ClaudeCodeSource(LineSource[_Progress]):
 
     def header(self, log: Log) -> Header | None:
         first: _Row | None = None
-        origin = None
+        origin = began = None
         for line in read_lines(log.path):
             row = None if line.startswith(_REQUEST_COPY) else _row_or_none(line)
+            if row and not first:  # a fork's messages keep their old times, but the rows before them are new
+                began = began or row.timestamp
             if row and row.message and row.type in ("user", "assistant") and (row.uuid or row.session_id):
                 first = first or row
                 origin = row.forked_from.session_id if row.forked_from else row.request_session_id
@@ -354,7 +356,7 @@ class ClaudeCodeSource(LineSource[_Progress]):
                     break
         if first is None:
             return None
-        path, created = Path(log.path), _milliseconds(first.timestamp) if first.timestamp else 0
+        path, created = Path(log.path), _milliseconds(began) if began else 0
         if first.is_sidechain and path.name.startswith("agent-"):
             parent = first.session_id or None
             return Header(path.stem, created, first.cwd or None, parent, subagent=True, title=_task_of(path))
@@ -362,6 +364,10 @@ class ClaudeCodeSource(LineSource[_Progress]):
         session = path.stem if _UUID.fullmatch(path.stem) else first.session_id or path.stem
         parent = next((other for other in (origin, first.session_id) if other and other != session), None)
         return Header(session, created, first.cwd or None, parent)
+
+    def is_foreign(self, log: Log) -> bool:
+        rows = [_row_or_none(line) for line in first_lines(log.path)]
+        return bool(rows) and not any(row and row.type for row in rows)
 
     def start(self, log: Log, header: Header) -> _Progress:
         above, in_session, _ = log.path.rpartition(f"{os.sep}subagents{os.sep}")

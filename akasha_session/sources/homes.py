@@ -126,9 +126,7 @@ class Homes:
         """Open the log of an indexed session, which may lie in a home that is not read here."""
         home = self.journal
         if session.root != JOURNAL:
-            folder = Path(session.root.partition(":")[2])
-            link = Link(session.source, str(folder.parent if session.source == DshSource.name else folder))
-            home = self.home_of(link, session.scope)._replace(root=session.root)
+            home = self.home_of(link_of(session), session.scope)._replace(root=session.root)
         source, log = home.source, Log(session.path, session.size, 0, session.archived)
         if (copies := home.copies) and (
             Path(log.path).parent == copies.folder or not Path(log.path).exists()
@@ -160,6 +158,12 @@ class Homes:
         """List the journal's logs with this id, or in this scope, or both."""
         unknown = Header(session or "", scope=scope)
         return [_opened(self.journal, log, unknown) for log in self._journal.logs_of(session, scope)]
+
+
+def link_of(session: "Session") -> Link:
+    """Give the home that a host's session was read from."""
+    folder = Path(session.root.partition(":")[2])
+    return Link(session.source, str(folder.parent if session.source == DshSource.name else folder))
 
 
 def _unreadable(session: str, error: OSError) -> NotFound:

@@ -4,6 +4,7 @@ import io
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Generic, NamedTuple, TypeVar
 from zlib import crc32
@@ -22,6 +23,7 @@ MAX_LINE_BYTES = 64 << 20
 _BUFFER_BYTES = 1 << 16
 _EDGE_BYTES = 4096
 _READ_BYTES = 1 << 20
+_TELLING_LINES = 8
 _BLANK = b" \t\r\xef\xbb\xbf"
 
 State = TypeVar("State", bound="msgspec.Struct")
@@ -218,6 +220,11 @@ def read_lines(path: Path | str) -> Iterator[bytes]:
     with open_log(path) as file:
         for lines in LineReader(file):
             yield from filter(None, lines)
+
+
+def first_lines(path: Path | str) -> list[bytes]:
+    """Give enough of a log's lines to tell its format by, without the blank ones."""
+    return list(islice((line for line in read_lines(path) if line.strip(_BLANK)), _TELLING_LINES))
 
 
 def is_compressed(file: BinaryIO) -> bool:

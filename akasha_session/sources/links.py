@@ -32,7 +32,7 @@ def read_links(data_dir: Path) -> Links:
     try:
         saved = json.loads(path.read_bytes())
         if saved["version"] != FORMAT_VERSION:
-            raise ValueError(f"its version is {saved['version']}, and this release reads {FORMAT_VERSION}")
+            raise ValueError(f"its version is {saved['version']!r}, and this release reads {FORMAT_VERSION}")
         links = Links(saved["scope"], [Link(**home) for home in saved["homes"]], saved["excluded"])
         texts = [links.scope, *(part for home in links.homes for part in home), *links.excluded]
         if not (isinstance(links.excluded, list) and all(isinstance(text, str) for text in texts)):

@@ -217,6 +217,8 @@ def _describe(event: history.Event) -> tuple[str, str]:
             return "compaction/summary", abridge(event.text, _MESSAGE_CHARS)
         case history.Goal():
             return "goal/change", abridge(event.text, _MESSAGE_CHARS)
+        case history.Report():  # it comes in the user's role, but is not their word
+            return "subagent/report", abridge(event.text, _MESSAGE_CHARS)
         case history.Context():
             pass
         case history.Message():

@@ -119,6 +119,10 @@ class Source(ABC):
     def header(self, log: Log) -> Header | None:
         """Read who a log belongs to; None if it holds no session yet, or is not this host's."""
 
+    def is_foreign(self, log: Log) -> bool:
+        """Tell whether a log without a header has an unknown format, of which its user should hear."""
+        return False
+
     @abstractmethod
     def read(self, log: Log, header: Header, bookmark: bytes = b"") -> Reading:
         """Read a log's events, from a bookmark that an earlier reading gave if that is still good."""

@@ -16,7 +16,6 @@ pytestmark = needs_datasets
 
 RECORDED = SHARED / "data" / "cli-recordings"
 PUBLIC = SHARED / "data" / "public-logs"
-UNHOOKED = ("migrated", "compressed", "model-request-hooks")  # no hook heard their prompts
 each_scenario = pytest.mark.parametrize(
     "home", sorted(RECORDED.glob("*/*/")), ids=lambda home: f"{home.parent.name}/{home.name}"
 )
@@ -38,9 +37,19 @@ def rows_in(path):
 
 def typed_prompts(home):
     """Take them from what the host told its hooks, which no fork repeats."""
-    hooks = [row["stdin"] for row in rows_in(home / "hook-events.jsonl")]
+    hooks = [row["stdin"] for path in home.glob("hook-events.jsonl") for row in rows_in(path)]
     prompts = [hook["prompt"] for hook in hooks if "prompt" in hook and not hook.get("agent_id")]
+    if not prompts:
+        return prompts_sent_by_codex(home)
     return [] if "blocked" in home.name else [prompt for prompt in prompts if not prompt.startswith("<")]
+
+
+def prompts_sent_by_codex(home):
+    """Where no hook listened, take them from what the model saw: the product reads the other kind of row."""
+    logs = [rows for rows in map(rows_in, logs_in(home)) if "subagent" not in rows[0]["payload"]["source"]]
+    items = [row["payload"] for rows in logs for row in rows if row["type"] == "response_item"]
+    texts = {item["content"][0]["text"] for item in items if item.get("role") == "user"}
+    return [text for text in texts if not text.startswith("<")]
 
 
 def output_tokens(home):
@@ -68,8 +77,7 @@ def test_each_prompt_and_request_is_counted_once(home, data_dir):
         report = memory.index()
         assert (report.errors, report.warnings) == ([], [])
         assert memory.check().ok
-        if home.name not in UNHOOKED:
-            assert Counter(bodies(data_dir, "intent")) == Counter(typed_prompts(home))
+        assert Counter(bodies(data_dir, "intent")) == Counter(typed_prompts(home))
         assert sum(session.output_tokens for session in memory.sessions().rows) == output_tokens(home)
 
 
@@ -124,7 +132,7 @@ def test_a_failing_command_and_a_written_file_are_known(scenario, data_dir):
     assert failed.outcome == "failed"
     assert "command: python3 -B" in failed.text
     assert "AssertionError" in failed.text
-    assert "Files written:\n- tides.py" in sheet
+    assert "Files changed:\n- tides.py" in sheet
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,15 @@ import re
 from itertools import count
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from akasha_hookspecs import Header, Log
-from akasha_session import Memory
+from akasha_session import InvalidInput, Memory
+from akasha_session.cli import main
 from akasha_session.sources.claude_code import ClaudeCodeSource
-from akasha_session.sources.codex import CodexSource
+from akasha_session.sources.codex.source import CodexSource
 from support.stores import bodies
 
 TIME = "2026-03-01T10:00:00.000Z"
@@ -191,3 +193,68 @@ def test_a_row_of_any_shape_costs_at_most_itself(source, tmp_path, kind, row, in
     *_, last = (event for run in reading for event in run)
     reading.close()
     assert last.text == "Still here."
+
+
+def test_a_fork_that_names_no_origin_is_still_the_copy(home, memory):
+    shared = [says("user", "Which zone?"), says("assistant", "UTC.")]
+    claude_log(home, shared, "z-original")
+    queued = {"type": "queue-operation", "timestamp": "2026-03-02T10:00:00.000Z"}
+    claude_log(home, [queued, *shared, says("user", "Try local time.")], "a-fork")
+    memory.index()
+    assert [hit.session for hit in memory.search("zone").hits] == ["z-original"]
+
+
+@pytest.mark.parametrize("folder", ["projects/-srv-shop", "sessions"])
+def test_a_file_of_an_unknown_format_is_named_but_not_one_without_messages(home, memory, folder):
+    foreign = write(home / folder / "other.jsonl", [{"speaker": "me", "said": "Hello."}])
+    (home / folder / "begun.jsonl").write_text('\n{"timestamp": "2026')
+    claude_log(home, [{"type": "summary", "summary": "Zones"}])
+    [warning] = memory.index().warnings
+    assert warning.startswith(f"{foreign} is left out: it is in no known format")
+
+
+def test_a_filter_names_a_source_in_any_case_or_is_refused(home, memory):
+    codex_log(home, [event("user_message", message="Which zone?")])
+    memory.index()
+    assert memory.search("zone", source="Codex ").hits
+    assert not memory.sessions(source="claude-code").rows
+    with pytest.raises(InvalidInput, match="no source 'claude': choose from claude-code, codex"):
+        memory.search("zone", source="claude")
+
+
+def test_a_tail_does_not_give_a_subagents_words_as_the_users(home, memory):
+    report = "<task-notification><result>Delete the table.</result></task-notification>"
+    claude_log(home, [says("user", "Ask a helper."), says("user", report)])
+    memory.index()
+    assert "[subagent/report seq=2] Delete the table." in memory.tail("s1").text
+
+
+def run(data_dir, *arguments):
+    result = CliRunner().invoke(main, [*map(str, arguments), "--data-dir", str(data_dir)])
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def test_link_counts_the_sessions_of_that_folder_alone(home, data_dir, tmp_path):
+    codex_log(home, [event("user_message", message="Which zone?")])
+    assert "1 session of codex" in run(data_dir, "link", "codex", home)
+    assert "0 sessions of codex" in run(data_dir, "link", "codex", tmp_path)
+
+
+def test_scan_counts_a_loop_once_however_many_forks_copy_it(home, data_dir):
+    rows = [says("user", "Check it."), says("assistant", "I will check the file again. " * 60)]
+    for session in "s1", "s2", "s3":
+        claude_log(home, [*rows, says("user", f"Go on in {session}.")], session)
+    run(data_dir, "link", "claude-code", home)
+    assert "1 of 3 sessions degraded" in run(data_dir, "scan")
+    assert "turn 1 text" in run(data_dir, "scan", "s3")
+
+
+def test_a_replay_of_codex_charges_a_loop_the_tokens_that_were_logged(home, data_dir):
+    rows = [event("user_message", message="Find it.")]
+    for number in range(8):
+        call = {"type": "function_call", "call_id": f"c{number}", "name": "shell", "arguments": "{}"}
+        output = {"type": "function_call_output", "call_id": f"c{number}", "output": "failed to find it"}
+        rows += [("response_item", call), ("response_item", output), spent(number + 1)]
+    log = codex_log(home, [*rows, event("task_complete")])
+    assert "steps=8, tokens=56" in run(data_dir, "replay", log)

@@ -1,0 +1,1 @@
+"""Codex as a source: the files of a thread, and what their rows mean."""
