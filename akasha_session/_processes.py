@@ -38,6 +38,8 @@ class Child:
             stderr=subprocess.DEVNULL,
             # The child must find what we found, however our path was set up.
             env=os.environ | {"PYTHONPATH": os.pathsep.join(folders)},
+            # Under a host with no console, Windows would open one for the child.
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self._greeting: list[object] = [arguments]
 
@@ -103,21 +105,23 @@ def _serve(module: str, function: str) -> None:
     # Keep the pipe for ourselves: what a plugin prints goes to stderr.
     output = os.fdopen(os.dup(sys.stdout.fileno()), "wb", buffering=0)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    # Imported before a thread reads stdin, which on Windows can stall the loading of a library.
+    # The input too: on Windows, loading a library can stall for as long as a thread is reading stdin.
+    pipe = os.fdopen(os.dup(sys.stdin.fileno()), "rb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     make_handler = getattr(import_module(module), function)
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_read_requests, args=(requests,), daemon=True).start()
+    threading.Thread(target=_read_requests, args=(pipe, requests), daemon=True).start()
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     if (arguments := requests.get()) is not None:
         handle: Handler = make_handler(*arguments)
         while (request := requests.get()) is not None:
             _send(output, (True, handle(request, lambda news: _send(output, (False, news)))))
-    os._exit(0)  # the reading thread holds stdin, which would stall an orderly exit
+    os._exit(0)  # the reading thread holds the pipe, which would stall an orderly exit
 
 
-def _read_requests(requests: "queue.SimpleQueue[Any]") -> None:
+def _read_requests(pipe: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
     """Pass on messages. Input that just ends means that the parent is gone."""
-    with suppress(Exception), open(sys.stdin.fileno(), "rb", buffering=0) as pipe:  # noqa: PTH123
+    with suppress(Exception):
         while True:
             requests.put(_receive(pipe))
     os._exit(1)

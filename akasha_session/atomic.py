@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from akasha_session._sharing import when_free
 from akasha_session.paths import make_private_dir
 
 #: Ends the name of a draft that a kill left behind. DSH, like our reader, ignores names that end in ".tmp".
@@ -30,7 +31,7 @@ def replacing(path: Path, *, keep_mode: bool = False) -> Iterator[BinaryIO]:
             os.fsync(descriptor)
         if keep_mode and path.exists():
             shutil.copymode(path, draft)
-        Path(draft).replace(path)
+        when_free(lambda: Path(draft).replace(path))
     except BaseException:
         Path(draft).unlink(missing_ok=True)
         raise

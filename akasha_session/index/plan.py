@@ -13,6 +13,7 @@ from akasha_hookspecs import Log, Source
 from akasha_session.errors import NotFound
 from akasha_session.index.report import IndexReport, OnProgress, Progress
 from akasha_session.sources.homes import Home, SessionLog
+from akasha_session.sources.lines import open_log
 from akasha_session.store.reader import Known
 
 _COMPARED_BYTES = 1 << 20
@@ -153,7 +154,7 @@ class Planner:
             if Path(claim.log.path).suffixes != Path(of.log.path).suffixes:
                 logs = [each.opened or self._open(each.source, each.log) for each in (claim, of)]
                 return len({log and log.opening() for log in logs}) == 1
-            with Path(claim.log.path).open("rb") as copy, Path(of.log.path).open("rb") as original:
+            with open_log(claim.log.path) as copy, open_log(of.log.path) as original:
                 parts = iter(lambda: copy.read(_COMPARED_BYTES), b"")
                 return all(part == original.read(len(part)) for part in parts)
         except (OSError, NotFound):

@@ -26,16 +26,15 @@ if sys.platform == "win32":
     import ctypes
     from ctypes import wintypes
 
+    from akasha_session.paths import plain_path, real_path
+
     @contextmanager
     def host_lock(folder: Path) -> Iterator[None]:
         """Hold the semaphore that is named after the lock's path, in each spelling that a host may use."""
         homes = filter(None, [os.environ.get("DSH_HOME"), Path.home() / ".dsh"])
         aliases = [Path(home, "sessions", *folder.parts[-2:]) for home in homes]
-        spellings = [
-            folder,
-            folder.resolve(),
-            *(path for path in aliases if path.resolve() == folder.resolve()),
-        ]
+        real = real_path(folder)
+        spellings = [plain_path(folder), real, *(path for path in aliases if real_path(path) == real)]
         kernel = ctypes.WinDLL("kernel32", use_last_error=True)
         kernel.CreateSemaphoreW.restype = wintypes.HANDLE
         with ExitStack() as stack:

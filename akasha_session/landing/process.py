@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from akasha_session.landing.outcomes import Stopped
+from akasha_session.paths import plain_path
 
 _GRACE_SECONDS = 2
 # Set when we run from a git hook, these would point git at that other repository.
@@ -40,7 +41,7 @@ def run(
         try:
             child = subprocess.Popen(
                 command,
-                cwd=cwd,
+                cwd=plain_path(cwd),
                 env={**inherited, **(env or {})},
                 stdin=subprocess.PIPE,
                 stdout=out,

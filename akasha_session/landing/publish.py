@@ -20,7 +20,7 @@ from akasha_session.landing.repository import TIMEOUT_MS, Repository, Upstream
 from akasha_session.landing.screen import Screen
 from akasha_session.landing.tree import Folder, Tree
 from akasha_session.memory import Memory
-from akasha_session.paths import checked_path
+from akasha_session.paths import checked_path, plain_path, real_path
 from akasha_session.redaction import redact
 from akasha_session.sources.dsh.layout import DshHome, parse_log_name
 
@@ -155,7 +155,7 @@ def _plan(local: Tree, repository: Repository, screen: Screen, result: Publicati
                 raise Leave("ignored", "the checkout's ignore rules name its folder")
             step = _step(folder, twin, theirs)
             copy = step if isinstance(step, Copy) else None
-            path = (step.path if isinstance(step, Copy) else step).relative_to(repository.path).as_posix()
+            path = f"sessions/{theirs.place_of(step.path if isinstance(step, Copy) else step)}"
             if not copy and path not in uncommitted:
                 continue
             content = copy.content if copy else Content.read(repository.path / path)
@@ -175,10 +175,10 @@ def _plan(local: Tree, repository: Repository, screen: Screen, result: Publicati
 
 def _kept_back(local: Tree, repository: Repository) -> set[Path]:
     """Find the folders that the user told git to ignore. A rule for a kind of file keeps no log back."""
-    places = {log: f"sessions/{log.parent.relative_to(local.root).as_posix()}/" for log in local.logs()}
+    places = {log: f"sessions/{local.place_of(log.parent)}/" for log in local.logs()}
     # Git refuses to look past a link, and no log is copied through one.
-    top = repository.path
-    places = {log: place for log, place in places.items() if (top / place).resolve() == top / place}
+    top = plain_path(repository.path)
+    places = {log: place for log, place in places.items() if real_path(top / place) == top / place}
     ignored = repository.ignored(path for log, place in places.items() for path in (place, place + log.name))
     return {log.parent for log, place in places.items() if {place, place + log.name} <= ignored}
 

@@ -15,7 +15,7 @@ from akasha_session.landing import outcomes
 from akasha_session.landing.outcomes import Stopped
 from akasha_session.landing.process import Finished, has_terminal, run
 from akasha_session.landing.tree import Tree
-from akasha_session.paths import checked_path, env_path
+from akasha_session.paths import checked_path, env_path, plain_path, real_path
 from akasha_session.redaction import redact
 
 TIMEOUT_MS = 120_000
@@ -41,13 +41,13 @@ class Repository:
         if not (found / ".git").exists():
             raise Stopped(outcomes.NOT_CONFIGURED, f"{found} is not the top folder of a git checkout")
         self.path, self.sessions = found, found / "sessions"
-        local = local_sessions.resolve()
-        if local.is_relative_to(self.sessions) or found.is_relative_to(local):
+        local = real_path(local_sessions)
+        if local.is_relative_to(plain_path(self.sessions)) or plain_path(found).is_relative_to(local):
             problem = f"git would write straight into {local}: use a checkout apart from the host's sessions"
             raise Stopped(outcomes.NOT_CONFIGURED, problem)
         self.seconds_left = timeout_ms / 1000
         #: Settings for our own git commands alone, each as "name=value".
-        self.settings: list[str] = []
+        self.settings: list[str] = ["core.longpaths=true"]
 
     def git(self, *arguments: str, paths: Iterable[str] = (), failure: str = "git-failed") -> str:
         """Run git, with `paths` on its input, and return what it printed."""

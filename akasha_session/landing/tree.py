@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from akasha_hookspecs import long_path
 from akasha_session.landing.outcomes import Leave, Left
+from akasha_session.paths import plain_path, real_path
 from akasha_session.sources.dsh.layout import log_in, parse_log_name, session_id
 
 _LINK = "{} is a link or a special file, and those are not followed"
+_LONGEST_FILE_NAME = 50  # that of the torn end of a log
 
 
 class Folder(NamedTuple):
@@ -20,10 +23,11 @@ class Folder(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> "Folder":
-        logs, irregular = {}, None
+        path, logs, irregular = Path(long_path(path, room=_LONGEST_FILE_NAME)), {}, None
         for entry in _entries(path):
             if parse_log_name(entry.name) and entry.is_file(follow_symlinks=False):
-                logs[entry.name] = (entry.stat().st_size, entry.stat().st_mtime_ns)
+                stat = Path(entry.path).stat()  # on Windows, a listing has stale sizes for open files
+                logs[entry.name] = (stat.st_size, stat.st_mtime_ns)
             elif parse_log_name(entry.name):
                 irregular = entry.path
         return cls(path, logs, irregular)
@@ -67,7 +71,7 @@ class Tree:
         """Take in a session's folder, which may have been written since the listing."""
         folder = Folder.read(path)
         if folder.logs or folder.irregular:
-            others = [other for other in self._by_name.get(path.name, ()) if other.path != path]
+            others = [other for other in self._by_name.get(path.name, ()) if other.path != folder.path]
             self._by_name[path.name] = [*others, folder]
 
     def twin_of(self, other: Folder) -> Folder | None:
@@ -75,9 +79,13 @@ class Tree:
         twins = self._by_name.get(other.path.name, ())
         return min(twins, key=lambda twin: twin.path.parent.name != other.path.parent.name, default=None)
 
+    def place_of(self, path: Path) -> str:
+        """Spell a path from the root on, as git does."""
+        return plain_path(path).relative_to(plain_path(self.root)).as_posix()
+
     def check_inside(self, folder: Path) -> None:
         """Refuse a session's folder if a link would lead a write elsewhere."""
-        if folder.resolve() != self.root.resolve() / folder.relative_to(self.root):
+        if real_path(folder) != real_path(self.root) / self.place_of(folder):
             raise Leave("link", _LINK.format(folder.parent if folder.parent.is_symlink() else folder))
 
     def _subfolders(self, path: Path) -> Iterator[Path]:
@@ -90,7 +98,7 @@ class Tree:
 
 def _entries(path: Path) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(path) as entries:
+        with os.scandir(long_path(path)) as entries:
             return sorted(entries, key=lambda entry: entry.name)
     except (FileNotFoundError, NotADirectoryError):
         return []

@@ -14,7 +14,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct, field
 
-from akasha_hookspecs import Header, Log, history
+from akasha_hookspecs import Header, Log, history, long_path
 from akasha_hookspecs.history import Event
 from akasha_session.paths import env_path
 from akasha_session.sources.decode import decode, salvage
@@ -250,7 +250,7 @@ class _Progress(Struct, array_like=True):
             result.outcome, result.exit_code = "failed", int(code[1]) if code else None
         if named := _SIDE_FILE.match(text):
             with suppress(OSError):  # the preview will have to do
-                path = Path(os.fsdecode(self.side_folder), named[1])
+                path = Path(long_path(Path(os.fsdecode(self.side_folder), named[1])))
                 if path.stat().st_size <= _MAX_SIDE_FILE_BYTES:
                     result.text, result.tokens = path.read_text("utf-8", "replace"), len(text) // 4
         return result
@@ -339,8 +339,10 @@ class ClaudeCodeSource(LineSource[_Progress]):
         return logs_under(self.folder / "projects", (".jsonl",))
 
     def find(self, session: str, scope: str) -> Log | None:
-        paths = self.folder.glob(f"projects/*/{session}.jsonl") if _UUID.fullmatch(session) else ()
-        return next(map(Log.of, paths), None) or super().find(session, scope)
+        for project in self.folder.glob("projects/*") if _UUID.fullmatch(session) else ():
+            with suppress(OSError):
+                return Log.of(project / f"{session}.jsonl")
+        return super().find(session, scope)
 
     def header(self, log: Log) -> Header | None:
         first: _Row | None = None

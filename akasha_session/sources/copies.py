@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from akasha_hookspecs import Header, Log
+from akasha_session._sharing import delete_when_free, when_free
 from akasha_session.names import hashed_name
 from akasha_session.paths import append_private
 from akasha_session.sources.lines import LineSource, read_lines
@@ -86,11 +87,12 @@ class Copies(LineSource[Any]):
             frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(lines)
             while frame:
                 frame = frame[file.write(frame) :]
-        target.replace(path)
+        if is_new:
+            when_free(lambda: target.replace(path))
 
     def erase(self, session: str) -> None:
         for path in self.folder.glob(f"{hashed_name(session)}*"):
-            path.unlink(missing_ok=True)
+            delete_when_free(path)
 
     def _path(self, session: str) -> Path:
         return self.folder / (hashed_name(session) + _SUFFIX)

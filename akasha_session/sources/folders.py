@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from akasha_hookspecs import Log
+from akasha_hookspecs import Log, long_path
 
 
 def logs_under(folder: Path, suffixes: tuple[str, ...], *, archived: bool = False) -> Iterator[Log | OSError]:
@@ -12,7 +12,7 @@ def logs_under(folder: Path, suffixes: tuple[str, ...], *, archived: bool = Fals
     folders, linked = [os.fspath(folder)], set()
     while folders:
         try:
-            with os.scandir(folders.pop()) as listing:
+            with os.scandir(long_path(folders.pop())) as listing:
                 entries = list(listing)
         except FileNotFoundError:
             continue
@@ -26,8 +26,8 @@ def logs_under(folder: Path, suffixes: tuple[str, ...], *, archived: bool = Fals
                         yield Log.of(entry.path, archived=archived)
                 elif not entry.is_symlink():
                     folders.append(entry.path)
-                elif (target := os.path.realpath(entry.path)) not in linked:  # links may form a circle
-                    linked.add(target)
+                elif (target := os.path.realpath(long_path(entry.path))) not in linked:
+                    linked.add(target)  # links may form a circle
                     folders.append(entry.path)
             except FileNotFoundError:
                 pass  # the host has just moved it

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, ClassVar, Generic, NamedTuple, TypeVar
 from zlib import crc32
 
-from akasha_hookspecs import Header, Log, Reading, Source
+from akasha_hookspecs import Header, Log, Reading, Source, long_path
+from akasha_session._sharing import open_shared
 from akasha_session.sources.frames import MAGIC, Frames
 
 # The decoders load only once a log is read: every command lists logs, and most find nothing new.
@@ -211,8 +212,8 @@ class LineReading(Reading, Generic[State]):
 
 
 def open_log(path: Path | str) -> BinaryIO:
-    """Open a log for reading. The host's lock is the writer's alone."""
-    return Path(path).open("rb", buffering=_BUFFER_BYTES)
+    """Open a log for reading. The host stays free to write, move or delete it."""
+    return open(long_path(path), "rb", buffering=_BUFFER_BYTES, opener=open_shared)
 
 
 def read_lines(path: Path | str) -> Iterator[bytes]:

@@ -4,12 +4,12 @@ import os
 import time
 from collections import deque
 from contextlib import closing
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from attrs import Factory, define
 
 from akasha_hookspecs import history
+from akasha_session._sharing import open_shared
 from akasha_session.index.calls import has_recall
 from akasha_session.sources.frames import MAGIC
 from akasha_session.sources.homes import SessionLog
@@ -111,7 +111,7 @@ def read_end(log: SessionLog, turns: int, max_bytes: int, deadline: float) -> Lo
     """Widen a window on a log's end until it holds `turns` turns or a budget runs out; raise OSError."""
     if not isinstance(source := log.source, LineSource) or (source.counts_rows and log.log.size <= max_bytes):
         return _read_whole(log, turns)
-    with Path(log.log.path).open("rb", buffering=0) as file:
+    with open(log.log.path, "rb", buffering=0, opener=open_shared) as file:
         window = _Window(file, max_bytes)
         window.grow()
         end = _decode(source, log, window, turns, float("inf"))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from akasha_session.paths import checked_path, env_path, open_private
+from akasha_session.paths import checked_path, env_path, open_private, plain_path
 from akasha_session.redaction import redact
 from akasha_session.work.wording import abridge, brief, iso_time
 
@@ -37,7 +37,7 @@ class SavedSheet:
 def find_workspace(given: Path | str | None, dsh_home: Path | str | None, cwd: str | None) -> Path | None:
     """Choose the argument, DSH_WORKSPACE, the parent of a DSH_HOME named .dsh, or the session's cwd."""
     if named := checked_path("workspace", given) or env_path("DSH_WORKSPACE"):
-        return named
+        return plain_path(named)
     home = Path(os.environ.get("DSH_HOME", "")).expanduser()
     if home.name == ".dsh" and not dsh_home:
         return home.parent.resolve()

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
         TurnStopping,
         UserMessage,
     )
-    from akasha_hookspecs.sources import Breach, Header, Log, Reading, Source
+    from akasha_hookspecs.sources import Breach, Header, Log, Reading, Source, long_path
     from akasha_hookspecs.specs import Observations, hookimpl
 
 __all__ = [
@@ -61,6 +61,7 @@ __all__ = [
     "UserMessage",
     "history",
     "hookimpl",
+    "long_path",
     "specs",
 ]
 

@@ -1,6 +1,7 @@
 """The contract of a source: it finds one host's logs, and turns them into the events of `history`."""
 
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
@@ -11,6 +12,21 @@ if TYPE_CHECKING:  # listing logs should not pay for the events' classes
     from akasha_hookspecs.history import Event
 
 _EVENTS_A_RUN = 256
+# Windows stops at 260 UTF-16 units for a file and 248 for a folder. This leaves room to change a suffix.
+_LONG_PATH_UNITS = 240
+
+
+def long_path(path: str | os.PathLike[str], *, room: int = 0) -> str:
+    r"""Spell a path so that it works at any length, and with `room` more characters joined to it.
+
+    On Windows, a long one gets the prefix `\\?\`, without which it seems not to exist. Others are unchanged.
+    """
+    text = os.fspath(path)
+    if sys.platform == "win32" and not text.startswith("\\\\?\\"):
+        whole = os.path.abspath(text)  # noqa: PTH100 (after the prefix, "/" and ".." have no meaning)
+        if len(whole.encode("utf-16-le", "surrogatepass")) // 2 + room >= _LONG_PATH_UNITS:
+            return f"\\\\?\\UNC{whole[1:]}" if whole.startswith("\\\\") else f"\\\\?\\{whole}"
+    return text
 
 
 class Log(NamedTuple):
@@ -23,9 +39,9 @@ class Log(NamedTuple):
 
     @classmethod
     def of(cls, path: str | os.PathLike[str], *, archived: bool = False) -> "Log":
-        """Describe a file as it is now."""
-        stat = os.stat(path)  # noqa: PTH116 (a scan does this for every log)
-        return cls(os.fspath(path), stat.st_size, stat.st_mtime_ns, archived)
+        """Describe a file as it is now, by a path that can be opened however long it is."""
+        stat = os.stat(path := long_path(path))  # noqa: PTH116 (a scan does this for every log)
+        return cls(path, stat.st_size, stat.st_mtime_ns, archived)
 
 
 class Header(NamedTuple):

@@ -1,6 +1,5 @@
 import enum
 import json
-import os
 import shutil
 import sqlite3
 import threading
@@ -160,9 +159,7 @@ class Tenant(str, enum.Enum):  # noqa: UP042 (this kind prints as its name)
     NORTH = "north"
 
 
-@pytest.mark.parametrize(
-    "name", [0, 7, uuid.UUID(int=7), Tenant.NORTH, "~bob", "a\0b", os.fsdecode(b"caf\xe9"), " x "]
-)
+@pytest.mark.parametrize("name", [0, 7, uuid.UUID(int=7), Tenant.NORTH, "~bob", "a\0b", "caf\udce9", " x "])
 def test_a_name_is_the_same_in_every_interface(data_dir, name):
     text = name.value if isinstance(name, Tenant) else str(name)
     with StubHost(data_dir) as host:

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from akasha_hookspecs import Log
-from akasha_session.paths import dsh_home_path, env_path
+from akasha_hookspecs import Log, long_path
+from akasha_session.paths import dsh_home_path, env_path, real_path
 from akasha_session.sources.lines import read_lines
 
 NEWEST_VERSION = 4
@@ -37,7 +37,7 @@ class DshHome(NamedTuple):
     @property
     def key(self) -> str:
         """What the index and tombstones know this home by."""
-        return f"dsh:{self.sessions.resolve()}"
+        return f"dsh:{real_path(self.sessions)}"
 
     def listed_as_archived(self) -> frozenset[str]:
         """Read the ids that the host itself has archived; raise ValueError if its list is unreadable."""
@@ -91,7 +91,7 @@ def session_id(folder: str) -> str:
 def log_in(folder: Path | str, *, archived: bool = False) -> Log | None:
     """Pick the log that counts in a session's folder."""
     try:
-        with os.scandir(folder) as entries:
+        with os.scandir(long_path(folder)) as entries:
             return _winner(list(entries), archived)
     except OSError:
         return None
@@ -120,7 +120,7 @@ def _walk(
     folder: str, trusted: Collection[str], archived: bool, depth: int, found: list[Log | OSError]
 ) -> None:
     try:
-        with os.scandir(folder) as listing:
+        with os.scandir(long_path(folder)) as listing:
             entries = list(listing)
         folders = sorted([entry.path for entry in entries if entry.is_dir()])
         if len(folders) < len(entries) and (log := _winner(entries, archived)):
@@ -131,7 +131,7 @@ def _walk(
         found.append(error)
         return
     for child in folders if depth < _MAX_DEPTH else ():
-        if (path := child + _NEWEST_LOG) in trusted:
+        if (path := long_path(child + _NEWEST_LOG)) in trusted:
             try:
                 stat = os.stat(path)  # noqa: PTH116
             except OSError:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from akasha_hookspecs import Breach, Header, Log
-from akasha_session.paths import dsh_home_path
+from akasha_session.paths import dsh_home_path, plain_path
 from akasha_session.sources.dsh.layout import DshHome, folder_name, log_in, logs_under
 from akasha_session.sources.lines import LineSource, read_lines
 
@@ -66,13 +66,14 @@ class DshSource(DshFormat):
 
     def find(self, session: str, scope: str) -> Log | None:
         for top in self.home.sessions, self.home.archive:
-            for project in top.glob("*/"):
+            for project in top.glob("*"):
                 if log := log_in(project / folder_name(session), archived=top is self.home.archive):
                     return log
         return None
 
     def covers(self, path: str) -> bool:
-        tops = (top for top in (self.home.sessions, self.home.archive) if Path(path).is_relative_to(top))
+        lies_in = plain_path(path).is_relative_to
+        tops = (top for top in (self.home.sessions, self.home.archive) if lies_in(plain_path(top)))
         return self.home.sessions.is_dir() and any(top.is_dir() for top in tops)
 
     def archived(self) -> Collection[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from akasha_hookspecs import Header, Log, Source
 from akasha_session._recent import Recent
+from akasha_session._sharing import delete_when_free
 from akasha_session.names import SET_APART, current_scope, hashed_name
 from akasha_session.paths import append_private
 from akasha_session.sources.dsh.layout import log_in, logs_under
@@ -183,7 +184,7 @@ class FileJournal(Journal, DshFormat):
         folder = Path(log.path).parent
         for path in folder.glob("*"):
             if path.name != LOCK_FILE:
-                path.unlink(missing_ok=True)
+                delete_when_free(path)
         with suppress(OSError):  # a later run is writing, or the scope has other sessions
             (folder / LOCK_FILE).unlink(missing_ok=True)
             folder.rmdir()
@@ -202,7 +203,7 @@ class FileJournal(Journal, DshFormat):
 
     def erase_notes(self, scope: str) -> None:
         for path in self.folder.glob(f"{hashed_name(scope)}/*/{_NOTES}"):
-            path.unlink(missing_ok=True)
+            delete_when_free(path)
 
     def _notes_file(self, session: str, scope: str) -> Path:
         return _folder_of(self.folder, scope, session) / _NOTES

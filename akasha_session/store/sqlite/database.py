@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from akasha_session._sharing import delete_when_free, when_free
 from akasha_session.errors import StoreError
 from akasha_session.paths import append_private, make_private_dir
 from akasha_session.sources.journal import JOURNAL, FileJournal
@@ -166,7 +167,7 @@ class SqliteStore(Store):
                 db.executemany("INSERT INTO settings VALUES (?, ?)", self._settings())
                 db.executescript(f"PRAGMA user_version = {INDEX_VERSION}; PRAGMA journal_mode = WAL;")
             _remove_database(self.path)
-            draft.replace(self.path)
+            when_free(lambda: draft.replace(self.path))
 
     def _settings(self) -> list[tuple[str, str]]:
         """Save what can be saved of the settings in an index that is to be replaced: no log holds them."""
@@ -211,4 +212,4 @@ def _is_damage(error: Exception) -> bool:
 
 def _remove_database(path: Path) -> None:
     for suffix in ("", "-wal", "-shm", "-journal"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+        delete_when_free(Path(f"{path}{suffix}"))
