@@ -22,6 +22,8 @@ from akasha_session.store.words import Term
 _LONGEST_QUERY = 10_000  # characters; the rest is not read
 _MOST_WORDS = 200
 _LONGEST_PROMPT, _MOST_PROMPT_WORDS = 1_000, 32
+# Tickets share the comments and headings of their template, whatever they are about.
+_TEMPLATE = re.compile(r"<!--.*?(?:-->|\Z)|(?<=\n)##+ [^\n]*", re.DOTALL)
 _NO_QUOTES = str.maketrans('"“”', "   ")
 _MOST_QUOTES = 8
 _MOST_PARTS = 24
@@ -116,7 +118,8 @@ def parse_query(text: str) -> Query:
 
 def parse_prompt(text: str) -> Query:
     """Read what a user said to a model as a query. One that only steers the model has no words."""
-    query = parse_query(text[:_LONGEST_PROMPT].translate(_NO_QUOTES))
+    own = _TEMPLATE.sub("", text[: 4 * _LONGEST_PROMPT])
+    query = parse_query(own[:_LONGEST_PROMPT].translate(_NO_QUOTES))
     words = dict(islice(query.words.items(), _MOST_PROMPT_WORDS))
     telling = [word for word in words if word not in STOP_WORDS and word not in _STEERING]
     says_enough = sum(0.4 if is_unspaced(word[0]) else 1 for word in telling) >= 2

@@ -30,6 +30,7 @@ def memory(tmp_path):
         ("数据库连接超时是多少？", ["s2"]),
         ("Draw a chart of the totals for each month and region", []),
         ("invoice", []),
+        ("The logo is blurred\n<!-- Say how invoice totals were rounded, and after which discount -->", []),
         ("Please try another way.", []),
         ("好的，就这样做", []),
         ("Compile it with --force and C++", []),
