@@ -306,9 +306,9 @@ def test_in_ptc_mode_the_bar_names_a_call_that_works_and_an_inner_call_can_be_re
 
     (tmp_path / "ptc.yml").write_text("- {id: tools, config: {mode: ptc}}")
     Logbook(tmp_path / "home", cwd="/project").exchange("Which zone?", "We store timestamps in UTC.")
-    with running(
-        tmp_path, patches=[tmp_path / "ptc.yml", patch_file(tmp_path / "data", on_loop="recover")]
-    ) as live:
+    patches = [tmp_path / "ptc.yml", patch_file(tmp_path / "data", on_loop="recover")]
+    # A sandbox that may write gets a /tmp of its own, which would hide a DSH that is installed there.
+    with running(tmp_path, patches=patches, env={"DSH_PERMISSION_MODE": "read-only"}) as live:
         eventually(
             lambda: (
                 live.turn("ptc")
@@ -318,7 +318,7 @@ def test_in_ptc_mode_the_bar_names_a_call_that_works_and_an_inner_call_can_be_re
         assert list(live.request.tools) == ["run_code"]
         live.turn("ptc", program("console.log(await tools.mcp__akasha__search({query: 'timestamps'}))"))
         if "sandbox-unavailable" in live.request.text:
-            pytest.skip("DSH runs code only in a sandbox, such as bubblewrap, which cannot see /tmp")
+            pytest.skip("DSH runs code only in a sandbox, such as bubblewrap")
         assert "timestamps in UTC" in live.request.text
         reads = [program(f"await tools.read({{file_path: 'gone.txt'}}) // try {n}") for n in range(6)]
         live.turn("ptc", *reads)
