@@ -50,6 +50,7 @@ class _Session:
     calls: dict[str, ToolCall] = Factory(dict)
     failures: list[tuple[ToolCall, str]] = Factory(list)
     is_new_here: bool = True
+    has_folded: bool = False
     due: dict[Trigger, _Lookup] = Factory(dict)
     #: Look-ups that have been started, and whose answers the host has not had.
     awaited: dict[Trigger, "Future[Reminder | None]"] = Factory(dict)
@@ -79,7 +80,8 @@ class Reminders:
         for stale in ("prompt", "failure"):
             session.due.pop(stale, None)
             session.awaited.pop(stale, None)
-        if self._settings.remind_on_prompt:
+        # A session that sees only itself has nothing to be reminded of until it has lost something.
+        if self._settings.remind_on_prompt and (session.has_folded or not self._is_alone(event)):
             session.due["prompt"] = partial(Listener.on_prompt, prompt=session.prompt)
 
     @hookimpl
@@ -104,7 +106,7 @@ class Reminders:
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
         if not event.error:
             session = self._session(event)
-            session.is_new_here = False
+            session.is_new_here, session.has_folded = False, True
             session.awaited.clear()
             self._listener(event).told = []
             if self._settings.remind_after_compaction:
@@ -113,7 +115,7 @@ class Reminders:
     @hookimpl
     def akasha_reminder(self, event: ReminderRequest) -> str | None:
         session = self._session(event)
-        if session.is_new_here and self._settings.remind_new_session:
+        if session.is_new_here and self._settings.remind_new_session and not self._is_alone(event):
             others = [
                 (key[1], other.start.cwd if other.start else None)
                 for key, other in list(self._sessions.items())
@@ -130,13 +132,14 @@ class Reminders:
         return self._deliver(event, session) if session.awaited else None
 
     @hookimpl
-    def akasha_save_state(self, event: TurnEnd) -> dict[str, list[str]] | None:
-        listener = self._session(event).listener
-        return {"told": listener.told} if listener and listener.told else None
+    def akasha_save_state(self, event: TurnEnd) -> dict[str, object]:
+        session = self._session(event)
+        return {"told": (session.listener and session.listener.told) or [], "folded": session.has_folded}
 
     @hookimpl
     def akasha_restore_state(self, event: SavedState) -> None:
         self._listener(event).told = list(event.state.get("told", ()))
+        self._session(event).has_folded = event.state.get("folded", True)
 
     def _reset(self) -> None:
         """Start empty, as a forked child must: its parent's threads are not here."""
@@ -145,6 +148,9 @@ class Reminders:
 
     def _session(self, event: SessionEvent) -> _Session:
         return self._sessions.use((event.scope, event.session))
+
+    def _is_alone(self, event: SessionEvent) -> bool:
+        return self._settings.keeps_apart(event.scope)
 
     def _look_up(self, event: SessionEvent, session: _Session) -> dict[Trigger, "Future[Reminder | None]"]:
         """Start what is due, unless so many look-ups hang that another would only add to them."""

@@ -6,7 +6,7 @@ import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import pairwise
+from itertools import count, pairwise
 
 import anthropic
 import openai
@@ -26,6 +26,7 @@ from akasha_hookspecs import (
 from akasha_session import Akasha, InvalidInput, LoopCancelled
 from akasha_session.hosts.clients import run_tool, tools_for, wrap
 from support.client_apps import APPS, WAYS, done
+from support.loop_texts import Writer
 from support.model_server import Say, serving_model
 from support.watched import Watched, watching
 
@@ -173,8 +174,11 @@ def test_an_answer_may_be_asked_for_again_and_again(start, model, akasha):
 
 def test_a_call_that_is_only_a_form_for_the_answer_is_recorded(start, model, akasha):
     model.script = [Say(calls=[("label", {"colour": "tangerine"})])]
-    start().client.chat.completions.create(model="m", messages=[user("Label this.")])
+    model.otherwise = lambda _: Say(calls=[("label", {"colour": "grey"})])
+    for thing in "fruit", "stone", "cloud":
+        start().client.chat.completions.create(model="m", messages=[user(f"Label this {thing}.")])
     assert akasha.memory_for("ann").search("tangerine").hits
+    assert akasha.heard(CompactionEnd, "kept") == [] and akasha.is_sound()
 
 
 def test_the_start_of_an_answer_does_not_hide_the_prompt(start, akasha):
@@ -285,6 +289,32 @@ def test_strangers_who_begin_alike_never_share_a_session(start, model, akasha):
     assert "tangerine" in sent(model)[-1]["content"]
 
 
+@pytest.mark.parametrize(
+    "private",
+    [
+        lambda name: [{"role": "system", "content": f"This is {name}."}, user("Hi.")],
+        lambda name: [user([{"type": "image_url", "image_url": {"url": f"data:,{name}"}}])],
+    ],
+    ids=["system prompt", "picture"],
+)
+def test_a_stranger_cannot_take_over_reasoning_about_what_was_not_said(start, model, private):
+    ann, bob = (start(session_id=None, scope=None) for _ in range(2))
+    ann.history, bob.history = private("Ann"), [*private("Bob"), assistant("Hello.")]
+    search = Say(calls=[("akasha_search", {"query": "vault", "kind": "process"})])
+    model.script = [Say("Hello.", "Her vault code is tangerine."), search, "No.", search, "Yes."]
+    ann.finish(), bob.ask("Search."), ann.ask("Search.")
+    assert ["tangerine" in sent(model, at)[-1]["content"] for at in (2, 4)] == [False, True]
+
+
+def test_a_tool_may_use_the_client_itself(start, model, akasha):
+    app, model.script = start(), [WORK, "A title.", "Done."]
+    create = app.client.chat.completions.create
+    app.tool = lambda _: create(model="m", messages=[user("Give a title.")]).choices[0].message.content
+    assert app.ask("Go.") == "Done."
+    assert akasha.heard(ToolResult, "text") == ["A title."] and akasha.heard(CompactionEnd, "kept") == []
+    assert akasha.is_sound()
+
+
 def test_threads_may_share_a_client(start, model, akasha):
     client = start(session_id=None).client
     model.otherwise = lambda body: "About " + body["messages"][0]["content"][:7]
@@ -377,6 +407,18 @@ def test_a_rule_survives_a_compaction_on_another_worker(start, model, akasha, tm
     assert akasha.is_sound()
 
 
+def test_a_session_with_no_scope_is_reminded_of_what_it_lost(start, model, akasha, tmp_path):
+    app = start(scope=None)
+    app.ask("The staging vault in Tromsø opens with the passphrase from Ingrid's ledger.")
+    app.history = [user("Summary.")]
+    with watching(tmp_path, remind_after_compaction=False) as other:
+        app.client = start(scope=None, akasha=other).client
+        app.ask("Go on.")
+    app.client = start(scope=None).client
+    app.ask("How does the staging vault in Tromsø open?")
+    assert "Ingrid" in sent(model)[-1]["content"]
+
+
 @pytest.mark.parametrize("kept", [0, 2])
 def test_a_compaction_amid_tool_calls_is_no_prompt(start, model, akasha, kept):
     app = start()
@@ -403,7 +445,7 @@ def test_a_sliding_window_is_briefed_only_when_the_last_briefing_has_left_it(sta
 
 def test_edits_and_asides_are_no_compaction(start, model, akasha):
     client = start(session_id=None).bare
-    akashas = iter(range(10_000))
+    ids = count()
 
     def words_only(history):
         history[:] = [m for m in history if m["role"] != "tool" and "tool_calls" not in m]
@@ -422,7 +464,7 @@ def test_edits_and_asides_are_no_compaction(start, model, akasha):
         )
     )
     def check(turns):
-        create = wrap(client, akasha, session_id=next(akashas)).chat.completions.create
+        create = wrap(client, akasha, session_id=next(ids)).chat.completions.create
         history, prompts = [], []
         del akasha.events[:]
         for number, (uses_tool, edit) in enumerate(turns):
@@ -459,6 +501,14 @@ def test_a_looping_reply_is_asked_for_again(start, model, akasha, api, way, is_a
     assert "check the file" not in repr(app.history)
     assert "was discarded" in json.dumps(sent(model))
     assert transcript(akasha) == [("user", "Go."), ("assistant", "Fine.")]
+
+
+@each_whole_api
+@sync_and_async
+def test_a_long_second_reply_outlives_what_is_left_of_the_first(start, model, api, is_async):
+    answer = Writer().prose(8000)
+    model.script = [LOOP * 10, answer]
+    assert start(api, "stream", is_async).ask("Go.") == answer
 
 
 @each_whole_api

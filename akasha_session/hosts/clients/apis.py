@@ -35,11 +35,12 @@ class History:
         self.entries.append(reply.entry)
         self.calls = reply.calls
 
-    def add_prompt(self, text: str) -> None:
-        self.entries.append(Entry("prompt", text))
+    def add_prompt(self, content: object) -> None:
+        text, _, media = _outcome(content)
+        self.entries.append(Entry("prompt", text, media=media))
 
     def add_result(self, call_id: str, outcome: Outcome) -> None:
-        self.entries.append(Entry("result", outcome.text, (call_id,), outcome))
+        self.entries.append(Entry("result", outcome.text, (call_id,), outcome.is_error, outcome.media))
 
 
 @define
@@ -125,7 +126,7 @@ class ChatCompletions(Api):
             if role == "assistant":
                 history.add_reply(cls._message(message))
             elif role == "user":
-                history.add_prompt(text_of(content))
+                history.add_prompt(content)
             elif role == "tool":
                 history.add_result(message.get("tool_call_id") or "", _outcome(content))
             elif role in _INSTRUCTING:
@@ -218,7 +219,7 @@ class Responses(Api):
                 continue
             for item in items:
                 if item.get("role") == "user":
-                    history.add_prompt(text_of(item.get("content")))
+                    history.add_prompt(item.get("content"))
                 elif item.get("role") in _INSTRUCTING:
                     history.instructions.append(text_of(item.get("content")))
                 else:
@@ -304,7 +305,7 @@ class Messages(Api):
                     outcome = _outcome(block.get("content"), bool(block.get("is_error")))
                     history.add_result(block["tool_use_id"], outcome)
                 if len(results) < len(blocks):
-                    history.add_prompt(text_of(blocks))
+                    history.add_prompt([block for block in blocks if block not in results])
         return history
 
     @classmethod

@@ -1,7 +1,7 @@
 """One call of a client, as part of a turn: what it brings, what is sent, and what comes back."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 from typing import Any
 
@@ -13,6 +13,8 @@ from akasha_session.hosts.clients.sessions import Sessions, call_clue
 from akasha_session.hosts.conversation import SEARCH_TOOL, Conversation, Guard, Run, as_text
 from akasha_session.hosts.openai_items import as_item
 from akasha_session.plugins.conversations import Context
+
+_PERSONAL_FIELDS = ("previous_response_id", "prompt", "user", "safety_identifier")
 
 
 class Exchange:
@@ -33,16 +35,16 @@ class Exchange:
         self._as_given = given if isinstance(given, str) else self._messages
         self._is_whole = not (self._body.get("previous_response_id") or self._body.get("conversation"))
         self._lock = threading.Lock()  # an async caller may be cancelled while a thread is at work
-        self._has_begun = self._is_over = False
+        self._has_begun = self.is_over = False
 
     def request(self) -> Any:
         """Give the options to send: at first, and again after each reply that was not accepted."""
         options, sent = copy(self._options), self._messages
         with self._lock, self.guard:
-            if not (self._has_begun or self._is_over):
+            if not (self._has_begun or self.is_over):
                 self._has_begun = True
                 self._begin()
-            if self.run and not self._is_over:
+            if self.run and not self.is_over:
                 sent = self.run.request(
                     self._messages, can_search=self._offers_search(), whole=self._is_whole
                 )
@@ -54,7 +56,7 @@ class Exchange:
     def accepts(self, read: Callable[[], Reply]) -> bool:
         """Record a whole reply, unless it looped and should be asked for again."""
         with self._lock, self.guard:
-            if not (run := self.run) or self._is_over:
+            if not (run := self.run) or self.is_over:
                 return True
             reply = read()
             arguments = [as_text(arguments) for _, arguments in reply.calls.values()]
@@ -69,12 +71,10 @@ class Exchange:
     def end(self, error: BaseException | None = None, said: Callable[[], Reply] | None = None) -> None:
         """End a turn that has no whole reply. `said` gives as much of one as the app was shown."""
         with self._lock, self.guard:
-            was_over, self._is_over = self._is_over, True
+            was_over, self.is_over = self.is_over, True
             if self.run and not was_over:
                 try:
-                    entries = self._history.entries
-                    clues = [*self._clues(said())] if said else []
-                    self._sessions.leave(self.run.conversation, [*clues, self._retry_clue(entries)])
+                    self._sessions.leave(self.run.conversation, self._clues_for_a_retry(said))
                 finally:
                     self.run.end(error)
 
@@ -92,7 +92,7 @@ class Exchange:
             change = history.extend(known, entries)
         new = NewInput(
             [entry.text for entry in change.new if entry.kind == "prompt"],
-            {entry.ids[0]: entry.outcome for entry in change.new if entry.outcome},
+            {entry.ids[0]: entry.outcome for entry in change.new if entry.kind == "result"},
         )
         self._context = change.context
         if change.is_aside:
@@ -109,9 +109,9 @@ class Exchange:
         entries, named = self._history.entries, self._body.get("conversation") or None
 
         def clues() -> Iterator[Hashable]:
-            yield self._retry_clue(entries)
+            yield "retry", self._name(entries)
             if self._is_whole:
-                yield from self._sessions.history_clues(entries[: history.after_reply(entries)])
+                yield from self._history_clues(entries[: history.after_reply(entries)])
             else:
                 yield "response", self._body.get("previous_response_id")
 
@@ -135,19 +135,34 @@ class Exchange:
             state.paused.append(run)
         else:
             run.end()
-        self._is_over = True
+        self.is_over = True
         self._sessions.leave(run.conversation, self._clues(reply))
 
     def _clues(self, reply: Reply) -> Iterator[Hashable]:
         if self._is_whole:
             before = self._history.entries if reply.summary is None else []
-            yield from self._sessions.history_clues([*before, reply.entry])
+            yield from self._history_clues([*before, reply.entry])
         if reply.id:
             yield "response", reply.id
         yield from map(call_clue, reply.calls)
 
-    def _retry_clue(self, entries: list[history.Entry]) -> Hashable:
-        return "retry", self._body.get("previous_response_id") or "", hash(tuple(e[:3] for e in entries))
+    def _clues_for_a_retry(self, said: Callable[[], Reply] | None) -> Iterator[Hashable]:
+        yield "retry", self._name(self._history.entries)
+        yield from self._clues(said()) if said else ()
+
+    def _history_clues(self, entries: list[history.Entry]) -> Iterator[Hashable]:
+        """Name a history by all of it and, among sessions that may see each other, by its end alone."""
+        if entries:
+            yield self._name(entries)
+            if self._sessions.has_scope:
+                prompt = next((entry.text for entry in reversed(entries) if entry.kind == "prompt"), "")
+                yield hash(("" if entries[-1].ids else prompt, entries[-1].mark))
+
+    def _name(self, entries: list[history.Entry]) -> int:
+        """Take in all that the model's reasoning, which is recorded, could have quoted."""
+        about = [self._body.get(field) or None for field in _PERSONAL_FIELDS]
+        said = [(entry[:3], (entry.media and _deep_hash(entry.media)) or 0) for entry in entries]
+        return hash((_deep_hash(about), *self._history.instructions, *said))
 
     def _offers_search(self) -> bool:
         tools = self._body.get("tools")
@@ -167,3 +182,9 @@ def _turn_for(conversation: Conversation, known: Context, new: NewInput) -> Run:
     for call_id in known.awaited if goes_on else ():
         run.expect_result(call_id)
     return run
+
+
+def _deep_hash(value: object) -> int:
+    if isinstance(value, Mapping):  # an app moves its cache marks from request to request
+        value = [(name, part) for name, part in value.items() if name != "cache_control"]
+    return hash(tuple(map(_deep_hash, value)) if isinstance(value, list | tuple) else str(value))

@@ -21,7 +21,12 @@ class Entry(NamedTuple):
     kind: Literal["prompt", "reply", "result"]
     text: str
     ids: tuple[str, ...] = ()
-    outcome: Outcome | None = None
+    is_error: bool = False
+    media: object = None
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.text, self.is_error, self.media)
 
     @property
     def mark(self) -> str:

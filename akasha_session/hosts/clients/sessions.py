@@ -1,9 +1,8 @@
 """Find the session of a request or a call, where the app may not have named one."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from akasha_session.hosts.adapter import Adapter
-from akasha_session.hosts.clients.history import Entry
 from akasha_session.hosts.conversation import Conversation
 from akasha_session.names import Name, name_of
 from akasha_session.runtime import Akasha
@@ -21,6 +20,7 @@ class Sessions(Adapter):
         scope = "" if scope is None else name_of("scope", scope)
         session_id = "" if session_id is None else name_of("session_id", session_id)
         super().__init__(akasha, scope=scope, session_id=session_id)
+        self.has_scope = bool(scope)
         self._by_clue = self.akasha._conversations.by_clue
 
     def claim(self, clues: Iterable[Hashable], own_id: str | None) -> Conversation:
@@ -44,14 +44,6 @@ class Sessions(Adapter):
             for clue in clues:
                 others = [other for other in self._holders(clue) if other.id != conversation.id]
                 self._by_clue.put((self._scope, clue), [*others[-_MAX_ALIKE:], conversation])
-
-    def history_clues(self, entries: Sequence[Entry]) -> Iterable[Hashable]:
-        """Name a history by all of it and, within a scope, whose sessions may see each other, by its end."""
-        if entries:
-            yield hash(tuple(entry[:3] for entry in entries))
-        if self._scope and entries and entries[-1].kind == "reply":
-            prompt = next((entry.text for entry in reversed(entries) if entry.kind == "prompt"), "")
-            yield hash(("" if entries[-1].ids else prompt, entries[-1].mark))
 
     def _holders(self, clue: Hashable) -> list[Conversation]:
         known = self._by_clue.get((self._scope, clue), ())

@@ -1,7 +1,9 @@
 """Watch a client's own stream object in place, and carry it on with a new reply if the first one loops."""
 
 import sys
+import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, closing
 from functools import partial
 from traceback import walk_stack
 from typing import Any
@@ -16,7 +18,6 @@ class _Watch:
     def __init__(self, exchange: Exchange, run: Run, stream: Any) -> None:
         self._exchange, self._run, self._stream_id = exchange, run, id(stream)
         self._may_retry = exchange.akasha.settings.on_loop == "recover"
-        self._is_reading = False
         self._follow(stream)
 
     def _follow(self, stream: Any) -> None:
@@ -51,93 +52,88 @@ class _Watch:
         for frame, _ in walk_stack(sys._getframe()):
             helper = frame.f_locals.get("self") if frame.f_code.co_name == "__stream__" else None
             if id(getattr(helper, "_raw_stream", None)) == self._stream_id:
-                _rewind(helper)
+                with self._run.guard:
+                    _rewind(helper)
 
 
 class SyncWatch(_Watch):
     def attach(self, stream: Any, resend: Callable[[], Any]) -> None:
+        self._is_reading = False
         stream._iterator = self._events(resend)
-        stream.response.close = (
-            self._close
-        )  # which is how the stream, its helper and a raw response all close
+        stream.response.close = self._close  # OpenAI's helpers close that, and not the stream
 
     def _events(self, resend: Callable[[], Any]) -> Iterator[Any]:
         try:
             while True:
                 self._is_reading = True
-                for event in self._source:
-                    if (verdict := self._pass_on(event)) is None:
-                        break
-                    if verdict:
-                        self._is_reading = False
-                        yield event
-                        self._is_reading = True
-                self._close()
+                with closing(self._source):
+                    for event in self._source:
+                        if (verdict := self._pass_on(event)) is None:
+                            break
+                        if verdict:
+                            self._is_reading = False
+                            yield event
+                            self._is_reading = True
                 if self._accepts():
                     break
                 self._follow(resend())
                 self._rewind_helper()
-        except GeneratorExit as error:
-            self._exchange.akasha._conversations.abandoned.append(
-                partial(self._end, error.with_traceback(None))
-            )
-            self._is_reading = True
+        except GeneratorExit:
             self._close()
             raise
         except BaseException as error:
             self._end(error)
-            self._close()
             raise
         yield from self._held
 
     def _close(self) -> None:
         type(self._response).close(self._response)
-        if not self._is_reading:
-            self._end(GeneratorExit())
+        if self._is_reading:  # the source itself is closing, and `_events` will learn why
+            return
+        end = partial(self._end, GeneratorExit())
+        if isinstance(sys.exception(), GeneratorExit):  # so this may be the garbage collector
+            self._exchange.akasha._conversations.abandoned.append(end)
+        else:
+            end()
 
 
 class AsyncWatch(_Watch):
     def attach(self, stream: Any, resend: Callable[[], Awaitable[Any]]) -> None:
         stream._iterator = self._events(resend)
-        stream.response.aclose = self._close
+        stream.close = partial(self._close, weakref.ref(stream))
 
     async def _events(self, resend: Callable[[], Awaitable[Any]]) -> AsyncIterator[Any]:
         try:
             while True:
-                self._is_reading = True
-                async for event in self._source:
-                    if (verdict := self._pass_on(event)) is None:
-                        break
-                    if verdict:
-                        self._is_reading = False
-                        yield event
-                        self._is_reading = True
-                await self._source.aclose()
+                async with aclosing(self._source):
+                    async for event in self._source:
+                        if (verdict := self._pass_on(event)) is None:
+                            break
+                        if verdict:
+                            yield event
                 if await off_the_loop(self._accepts):
                     break
                 self._follow(await resend())
                 self._rewind_helper()
         except BaseException as error:
-            self._is_reading = True
-            ending = off_the_loop(partial(self._end, error))
-            await self._source.aclose()
-            await ending
+            await off_the_loop(partial(self._end, error))
             raise
         for event in self._held:
             yield event
 
-    async def _close(self) -> None:
-        await type(self._response).aclose(self._response)
-        if not self._is_reading:
-            await off_the_loop(partial(self._end, GeneratorExit()))
+    async def _close(self, find_stream: Callable[[], Any]) -> None:
+        ending = None if self._exchange.is_over else off_the_loop(partial(self._end, GeneratorExit()))
+        if stream := find_stream():
+            await type(stream).close(stream)
+        await self._response.aclose()
+        if ending:
+            await ending
 
 
 def _rewind(helper: Any) -> None:
     if state := getattr(helper, "_state", None):  # OpenAI's
-        wanted = {"response_format": state._response_format} if hasattr(state, "_response_format") else {}
-        helper._state = type(state)(
-            input_tools=state._input_tools, **(wanted or {"text_format": state._text_format})
-        )
+        names = ("input_tools", "response_format" if hasattr(state, "_response_format") else "text_format")
+        helper._state = type(state)(**{name: getattr(state, f"_{name}") for name in names})
         return
     for name, value in vars(helper).items():
         if name.endswith("__final_message_snapshot"):
