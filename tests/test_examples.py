@@ -19,6 +19,11 @@ def test_the_minimal_harness_finds_what_its_compaction_folded():
     assert "Store times in UTC" in last_reply
 
 
+def test_the_wrapped_client_remembers_each_user_apart():
+    ann, bob = run("with_openai_client.py").split("bob:")
+    assert "in UTC" in ann and "in UTC" not in bob
+
+
 def test_the_plugin_passes_its_own_tests():
     assert "2 passed" in run("-m", "pytest", "-p", "no:cacheprovider", "test_with_stub_host.py")
 

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 
@@ -72,11 +72,11 @@ def stream(app, chunks):
     return timed(lambda: app.run(read()))
 
 
-def measure(app, akasha, rounds):
+def measure(app, akasha, scope, rounds):
     """Give, for bare and wrapped, the times of each kind of request and of a chunk."""
     taken = [[[] for _ in range(4)] for _ in range(2)]
     for _ in range(rounds + 1):
-        wrapped = wrap(app.bare, akasha, scope="ann", session_id=next(sessions))
+        wrapped = wrap(app.bare, akasha, scope=scope, session_id=next(sessions))
         for kinds, client in zip(taken, [app.bare, wrapped], strict=True):
             app.client = client
             requests = conversation(app)
@@ -95,21 +95,21 @@ def main(rounds):
     multiprocessing.Process(target=serve, args=[theirs], daemon=True).start()
     url, titles = ours.recv(), ("first request, ms", "later prompt, ms", "tool result, ms", "chunk, µs")
     print("Medians: bare CPU + added CPU (added wall time)")
-    print(f"{'':16}" + "".join(f"{title:>24}" for title in titles))
-    for name in "chat", "responses", "messages":
-        for is_async in False, True:
-            with (
-                tempfile.TemporaryDirectory() as folder,
-                Akasha(folder) as akasha,
-                closing(APPS[name](url, {"akasha": akasha}, is_async=is_async)) as app,
-            ):
-                cells = [
-                    f"{unit * cpu:.1f} + {unit * (our_cpu - cpu):.1f} ({unit * (our_wall - wall):.1f})"
-                    for unit, (cpu, wall), (our_cpu, our_wall) in zip(
-                        [1e3, 1e3, 1e3, 1e6], *measure(app, akasha, rounds), strict=True
-                    )
-                ]
-            print(f"{name + ' async' * is_async:16}" + "".join(f"{cell:>24}" for cell in cells), flush=True)
+    print(f"{'':24}" + "".join(f"{title:>22}" for title in titles))
+    # With a scope, each prompt is looked up among the earlier sessions.
+    for scope, name, is_async in product([None, "ann"], ["chat", "responses", "messages"], [False, True]):
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Akasha(folder) as akasha,
+            closing(APPS[name](url, {"akasha": akasha}, is_async=is_async)) as app,
+        ):
+            columns = zip([1e3, 1e3, 1e3, 1e6], *measure(app, akasha, scope, rounds), strict=True)
+        cells = [
+            f"{unit * cpu:.1f} + {unit * (our_cpu - cpu):.1f} ({unit * (our_wall - wall):.1f})"
+            for unit, (cpu, wall), (our_cpu, our_wall) in columns
+        ]
+        label = name + " async" * is_async + " scoped" * bool(scope)
+        print(f"{label:24}" + "".join(f"{cell:>22}" for cell in cells), flush=True)
     ours.send("stop")
 
 

@@ -7,6 +7,8 @@ from contextlib import ExitStack
 from itertools import repeat
 from pathlib import Path
 
+from support.model_server import serving_model
+
 _LOOPBACK = ("127.0.0.1", "::1", "localhost", None)
 
 
@@ -19,6 +21,10 @@ def run(script):
     with ExitStack() as stack:
         if "deepseek_harness" in code:
             _script_dsh(stack)
+        if "hosts.clients" in code:
+            url = stack.enter_context(serving_model()).url
+            for library in "OPENAI", "ANTHROPIC":
+                os.environ.update({f"{library}_BASE_URL": url, f"{library}_API_KEY": "none"})
         runpy.run_path(script, {"model": _model_for(code)}, "__main__")
 
 
