@@ -27,7 +27,10 @@ def scripted(request):
     message = {"role": "assistant", "content": said if last["role"] == "tool" else "Noted."}
     if last["role"] == "user" and said.endswith("?"):
         search = {"name": "akasha_search", "arguments": '{"query": "timestamps"}'}
-        message = {"role": "assistant", "tool_calls": [{"id": "call-1", "type": "function", "function": search}]}
+        message = {
+            "role": "assistant",
+            "tool_calls": [{"id": "call-1", "type": "function", "function": search}],
+        }
     return httpx2.Response(200, json={"choices": [{"index": 0, "message": message}]})
 
 
