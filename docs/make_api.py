@@ -37,7 +37,6 @@ SECTIONS = {
         "akasha_session.hosts.openai_agents": "AkashaRunner",
         "akasha_session.hosts.langchain": "AkashaMiddleware",
         "akasha_session.hosts.clients": "wrap tools_for run_tool run_tool_async",
-        "akasha_session.hosts.clients": "wrap tools_for run_tool run_tool_async",
         "akasha_session.hosts.dsh": "install uninstall bundle patch_file",
     },
     "Tools and servers": {
