@@ -94,6 +94,7 @@ class _Details(Struct, rename="camel", gc=False):
     preserved_segment: "_Details | None" = None
     head_uuid: str = ""
     description: str = ""
+    message: Any = ""
 
 
 class _Row(Struct, rename="camel", gc=False):
@@ -282,6 +283,8 @@ class _Progress(Struct, array_like=True):
         if attached and attached.type == "hook_additional_context":
             parts: list[Any] = salvage(bytes(attached.content), list) or []
             return [history.Context(seq, time, "\n".join(map(str, parts)), origin="hook", id=row.uuid)]
+        if attached and attached.type == "hook_stopped_continuation":
+            return self._end_turn("aborted", str(attached.message))
         if row.subtype == "compact_boundary":
             kept = row.compact_metadata and row.compact_metadata.preserved_segment
             self.first_kept = self.rows.get(_digest(kept.head_uuid), 0) if kept else 0

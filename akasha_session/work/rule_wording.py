@@ -4,16 +4,21 @@ Each pattern is tried on lower-case text at the start of a clause, and has one w
 """
 
 import re
+from collections.abc import Iterable
+
+
+def _alternatives(lines: Iterable[str]) -> str:
+    return "|".join(filter(None, map(str.strip, lines)))
 
 
 def _any_of(lines: str) -> re.Pattern[str]:
-    return re.compile("|".join(line.strip() for line in lines.strip().splitlines()))
+    return re.compile(_alternatives(lines.splitlines()))
 
 
 def _in_either_language(lines: str) -> re.Pattern[str]:
     """Join lines as `_any_of` does, but try only those in a clause's own language, which halves the time."""
     english, chinese = (
-        _any_of("\n".join(line for line in lines.splitlines() if line.isascii() == is_ascii)).pattern
+        _alternatives(line for line in lines.splitlines() if line.isascii() == is_ascii)
         for is_ascii in (True, False)
     )
     return re.compile(f"(?=[ -~])(?:{english})|(?![ -~]*$)(?:{chinese})")

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from support.real_agents import ClaudeCode, Codex, ScriptedModel, Use
+from support.real_agents import SUMMARY, ClaudeCode, Codex, ScriptedModel, Use
 
 RULE = "Never touch the legacy_invoices table."
 DECISION = "We decided that the pelican exporter writes its timestamps in UTC, because Brest changes clocks."
@@ -73,6 +73,14 @@ def test_a_rule_survives_a_compaction(agent, is_closed_after):
     assert "legacy_invoices" in "".join(re.findall("<past-data-.*?</past-data-", agent.model.seen))
 
 
+def test_a_rule_is_in_the_first_request_after_a_compaction_amid_a_turn(agent):
+    with agent.running() as session:
+        session.ask(f"Add a discount column. {RULE}")
+        session.ask("Go on.", agent.shell("echo added")._replace(input_tokens=990_000), "Added.")
+    assert SUMMARY in agent.model.seen
+    assert "legacy_invoices" in "".join(re.findall("<past-data-.*?</past-data-", agent.model.seen))
+
+
 def test_a_repeated_failing_command_is_interrupted(agent):
     with agent.running() as session:
         session.ask("Build it.", *[agent.shell("echo try >> tries; cat missing.txt")] * 12)
@@ -83,6 +91,8 @@ def test_a_repeated_failing_command_is_interrupted(agent):
             assert len(agent.model.requests) == 7
         session.ask("Try something else.", agent.shell("touch other"))
     assert (agent.project / "other").exists()
+    if isinstance(agent, ClaudeCode):
+        assert "aborted: akasha-session: stopped" in agent.akasha("tail", session.id).stdout
 
 
 def test_an_edit_that_keeps_missing_is_interrupted(agent):

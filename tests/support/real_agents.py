@@ -27,6 +27,7 @@ class Use(NamedTuple):
     name: str
     arguments: dict | str
     namespace: str | None = None
+    input_tokens: int = 100  # so many that they fill the context make the host compact it
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -51,7 +52,7 @@ class ScriptedModel(ThreadingHTTPServer):
         history = body.get("messages") or body["input"]
         if '"compaction"' in headers.get("x-codex-turn-metadata", ""):
             return SUMMARY
-        if "messages" in body and "<summary>" in json.dumps(history[-2:]) and not self.script:
+        if "messages" in body and "<summary>" in json.dumps(history[-2:]):
             return f"<summary>{SUMMARY}</summary>"
         if "messages" in body and not body.get("tools"):
             return "{}"
@@ -78,6 +79,11 @@ class _Handler(BaseHTTPRequestHandler):
         return self.wfile.write(text.encode())
 
 
+def _usage(reply):
+    tokens = reply.input_tokens if isinstance(reply, Use) else 100
+    return {"input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10}
+
+
 def _anthropic(reply, number):
     if isinstance(reply, Use):
         name = f"{reply.namespace}__{reply.name}" if reply.namespace else reply.name
@@ -85,7 +91,7 @@ def _anthropic(reply, number):
         delta, ending = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}, "tool_use"
     else:
         block, delta, ending = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply}, "end_turn"
-    usage = {"input_tokens": 100, "output_tokens": 10}
+    usage = _usage(reply)
     message = {"id": f"msg_{number}", "role": "assistant", "model": "scripted", "content": [], "usage": usage}
     return [
         ("message_start", {"message": {"type": "message", **message}}),
@@ -105,7 +111,7 @@ def _openai(reply, number):
     else:
         item = {"type": "function_call", "name": reply.name, "arguments": json.dumps(reply.arguments)}
         item["namespace"] = reply.namespace
-    usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+    usage = _usage(reply)
     return [
         (
             "response.output_item.done",

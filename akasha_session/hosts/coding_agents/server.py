@@ -3,6 +3,7 @@
 The host's first prompt waits for it, so it does without the MCP SDK, whose import alone takes a second.
 """
 
+import gc
 import json
 import os
 import signal
@@ -33,9 +34,14 @@ class AgentServer:
 
     @cached_property
     def _hooks(self) -> "AgentHooks":
-        from akasha_session.hosts.coding_agents.hooks import AgentHooks
+        gc.disable()  # the first prompt waits for this, and what loads here is never garbage
+        try:
+            from akasha_session.hosts.coding_agents.hooks import AgentHooks
 
-        return AgentHooks(self._config_path)
+            return AgentHooks(self._config_path)
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def serve(self, lines: Iterable[bytes]) -> None:
         """Answer requests until the host closes our input."""
