@@ -65,7 +65,9 @@ def _hit(hit: "Hit") -> str:
         pieces += [snippet[done:start], click.style(snippet[start:end], fg="red", bold=True)]
         done = end
     remarks = [caption(hit), *["subagent"] * hit.subagent]
-    if hit.missing:
+    if hit.by_meaning:
+        remarks.append("near in meaning")
+    elif hit.missing:
         remarks.append(f"lacks {shorten(' '.join(hit.missing), 40)}")
     return (
         f"{click.style(one_line(hit.session), fg='cyan')}  {origin(hit.project, hit.title)}\n"

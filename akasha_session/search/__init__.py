@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Protocol
 
@@ -87,7 +87,7 @@ def search(
         first += matches.admit(matches.words.keys(nearness.keys() - known))
     in_order = _in_order(matches, rank(matches, first, nearness) if first else [], pools)
     page = list(islice(in_order, min(offset, sys.maxsize), min(offset + limit + 1, sys.maxsize)))
-    hits = _hits(matches, page[:limit])
+    hits = _hits(matches, page[:limit], nearness or ())
     cut_short = matches.cut_short
     hides_reasoning = limits.texts.kinds == TextFilter().kinds and not limits.file
     reasoning = matches.count_reasoning(_MOST_COUNTED, all_words=bool(first)) if hides_reasoning else 0
@@ -133,7 +133,7 @@ def _in_order(matches: Matches, first: list[Ranked], pools: Iterator[list[Match]
         )
 
 
-def _hits(matches: Matches, page: list[Ranked]) -> list[Hit]:
+def _hits(matches: Matches, page: list[Ranked], near: Container[int] = ()) -> list[Hit]:
     if not page:
         return []
     keys, places = zip(*(ranked.match for ranked in page), strict=True)
@@ -149,6 +149,7 @@ def _hits(matches: Matches, page: list[Ranked]) -> list[Hit]:
             snippet=snippet,
             highlights=highlights,
             missing=missing,
+            by_meaning=place.text in near and bool(missing) and not highlights,
             score=round(ranked.score, 3),
         )
         for ranked, place, details, (snippet, highlights), missing in zip(

@@ -17,6 +17,7 @@ class Hit:
     snippet: str
     highlights: tuple[tuple[int, int], ...]  # start and end of each match in the snippet
     missing: tuple[str, ...]  # the parts of the query that it lacks, as typed
+    by_meaning: bool = False  # it has none of the query's words, and an embedder found it
     score: float  # comparable within one search only
     turn: int
     step: int
@@ -56,8 +57,10 @@ class SearchResult:
 
     def notes(self) -> list[str]:
         """Say what a reader must know so as not to misread the hits."""
+        has_near = any(hit.by_meaning for hit in self.hits)
         notes = {
-            "Nothing has the whole query; these hits have only parts of it.": self.partial,
+            "Nothing has the whole query; these hits have only parts of it.": self.partial and not has_near,
+            "Nothing has the whole query; some hits are only near it in meaning.": self.partial and has_near,
             "Subagents' work is included, as only they have this.": self.only_in_subagents,
             "The search stopped early; add a rarer word or a filter.": self.cut_short,
             "Some or all was searched by words alone, not by meaning.": self.lexical_only,

@@ -47,7 +47,8 @@ def test_a_paraphrase_is_found_and_says_which_words_it_lacks(memory):
     assert memory.index().embedded == 4
     result = memory.search("delivery address")
     assert (sessions(result)[0], result.hits[0].missing) == ("order", ("delivery", "address"))
-    assert not result.lexical_only
+    assert result.hits[0].by_meaning and not memory.search("parcel address").hits[0].by_meaning
+    assert result.notes() == ["Nothing has the whole query; some hits are only near it in meaning."]
     assert sessions(memory.search("doctor"))[0] == "health"
 
 

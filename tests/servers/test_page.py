@@ -2,6 +2,7 @@
 
 import re
 from importlib.resources import files
+from types import SimpleNamespace
 
 import attrs
 import pytest
@@ -401,7 +402,8 @@ def test_every_text_has_its_translation_and_no_other_has(page):
     texts |= set(re.findall(r'(?:title|placeholder|aria-label)="(.+?)"', markup))
     chinese = dict(page.evaluate("import('./static/chinese.js').then(({ CHINESE }) => [...CHINESE])"))
     flags = {field.name: True for field in attrs.fields(SearchResult) if field.default is False}
-    texts |= set(SearchResult(query="", hits=[], **flags).notes())
+    for hits in ([], [SimpleNamespace(by_meaning=True)]):
+        texts |= set(SearchResult(query="", hits=hits, lexical_only="why", **flags).notes())
     assert {re.sub(r"\{\d\}", "{}", text) for text in chinese} == texts
     for text, translation in chinese.items():
         assert sorted(re.findall(r"\{\d\}", translation)) == re.findall(r"\{\d\}", text)

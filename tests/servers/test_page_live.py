@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from akasha_session import Memory
+from support.embedding_server import embedding_server
 from support.logbook import START_MS, Logbook
 from support.prose import prose
 from support.real_dsh import ScriptedModel, Step, offline_dsh
@@ -51,7 +52,7 @@ def test_an_open_session_grows_and_stays_as_the_reader_left_it(blank, server, ho
     first, call = book.user("Build it"), book.call("bash", {"command": "make"})
     book.flush()
     blank.goto(f"{server.link}#session=s1")
-    blank.get_by_text("no result").click()
+    blank.get_by_text("no result", exact=True).click()
     book.result(call, "all built")
     last = book.assistant(prose(5000))
     book.end_turn()
@@ -101,6 +102,29 @@ def test_a_hung_server_is_noticed(blank, data_dir, home):
             server.process.send_signal(signal.SIGCONT)
         expect(blank.locator(".conclusion .text")).to_have_text("At six.")
         expect(blank.locator("#outage")).to_be_empty()
+
+
+def test_a_hit_by_meaning_says_so_and_a_failing_embedder_is_named(blank, data_dir, home):
+    pytest.importorskip("numpy")
+    Logbook(home).exchange("ship parcel street", "Noted.")
+    with embedding_server() as embeddings, Memory(data_dir, home, embedder=embeddings.embedder) as memory:
+        memory.index()
+        with mounted(memory) as server:
+            blank.goto(f"{server.link}#q=delivery")
+            expect(blank.locator("#results li").first).to_contain_text("Near in meaning")
+    with serving(data_dir, home) as server:
+        blank.goto(f"{server.link}#q=parcel")
+        expect(blank.locator(".notes")).to_contain_text("by words alone, not by meaning.Reason: ")
+        expect(blank.locator("#results mark")).to_have_text("parcel")
+
+
+def test_projects_of_one_name_are_told_apart_by_their_last_folders(blank, server, home):
+    for number, cwd in enumerate(["/srv/shop/web/api", "/srv/blog/web/api", "/srv/old/api", "/srv/docs"]):
+        Logbook(home, f"s{number}", cwd=cwd).exchange("Hello")
+    blank.goto(server.link)
+    names = blank.get_by_role("table", name="Project").get_by_role("link")
+    expect(names).to_have_count(4)
+    assert set(names.all_inner_texts()) == {"shop/web/api", "blog/web/api", "old/api", "docs"}
 
 
 def test_the_page_follows_the_real_dsh(blank, server, home):

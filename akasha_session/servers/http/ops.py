@@ -167,7 +167,7 @@ def segment_row(segment: Segment) -> Reply:
 def _hit_row(hit: Hit, rank: int) -> Reply:
     names = "scope", "source", "subagent", "title", "project", "snippet", "highlights", "missing"
     return (
-        {"session_id": hit.session, "rank": rank}
+        {"session_id": hit.session, "rank": rank, "by_meaning": hit.by_meaning}
         | _placed(hit)
         | {name: getattr(hit, name) for name in names}
     )

@@ -75,6 +75,9 @@ export const CHINESE = new Map([
   ["How to get some", "如何添加会话"],
   ["Lacks: {0}", "缺少：{0}"],
   ["Latest {0}", "最近的 {0}"],
+  ["Near in meaning", "语义相近"],
+  ["Reason: {0}", "原因：{0}"],
+  ["Some or all was searched by words alone, not by meaning.", "部分或全部内容只按词语搜索，没有按语义搜索。"],
   ["No matches", "没有找到结果"],
   ["No session changed this file", "没有会话改动过这个文件"],
   ["No session fits these filters", "没有符合筛选条件的会话"],
@@ -90,6 +93,10 @@ export const CHINESE = new Map([
   ["turn {0}", "第 {0} 轮"],
 
   // What the server says about a search
+  [
+    "Nothing has the whole query; some hits are only near it in meaning.",
+    "没有内容完整包含查询；部分结果只是语义相近。",
+  ],
   [
     "Nothing has the whole query; these hits have only parts of it.",
     "没有内容包含完整的查询，以下结果只包含其中一部分。",

@@ -51,7 +51,9 @@ const LISTS = {
     content: (hit, reply) => [
       titleOf(hit),
       h("span.snippet", { dir: "auto" }, highlighted(hit.snippet, hit.highlights)),
-      reply.partial && hit.missing.length && h("span.lacks", {}, t`Lacks: ${hit.missing.join(", ")}`),
+      hit.by_meaning
+        ? h("span.lacks", {}, t`Near in meaning`)
+        : reply.partial && hit.missing.length && h("span.lacks", {}, t`Lacks: ${hit.missing.join(", ")}`),
       h(
         "span.facts",
         {},
@@ -66,6 +68,7 @@ const LISTS = {
     tally: (reply, shown) => (reply.more ? t`Best ${count(shown, "hit")}` : count(shown, "hit")),
     notes: (reply) => [
       reply.notes.map((note) => h("p", {}, translate(note))),
+      reply.lexical_only && h("p", {}, t`Reason: ${reply.lexical_only}`),
       Object.entries(LEFT_OUT).map(
         ([name, offer]) => reply.left_out[name] && linkTo(() => link({ [name]: "true" }), offer),
       ),

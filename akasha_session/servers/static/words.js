@@ -42,10 +42,14 @@ export function count(value, noun, format = number) {
 
 export const folderName = (path) => path.split(/[\\/]/).findLast(Boolean) ?? path;
 
-/** Make a function that names each of these paths by its folder, or whole where two folders share a name. */
+/** Make a function that names each of these paths by as few of its last folders as tell it from the others. */
 export function projectNames(paths) {
   const namesakes = Map.groupBy(new Set(paths), folderName);
-  return (path) => (namesakes.get(folderName(path))?.length > 1 ? path : folderName(path));
+  const end = (path, length) => path.split("/").slice(-length).join("/");
+  return function name(path, length = 1) {
+    const isAlike = (other) => other !== path && end(other, length) === end(path, length);
+    return namesakes.get(folderName(path))?.some(isAlike) ? name(path, length + 1) : end(path, length) || path;
+  };
 }
 
 const HOST_NAMES = new Map([
