@@ -1,6 +1,7 @@
 """Tell the model what it needs from memory, unasked: the hooks note what is due, and a thread looks it up."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -54,6 +55,7 @@ class _Session:
     due: dict[Trigger, _Lookup] = Factory(dict)
     #: Look-ups that have been started, and whose answers the host has not had.
     awaited: dict[Trigger, "Future[Reminder | None]"] = Factory(dict)
+    asked_ns: int = 0
 
 
 class Reminders:
@@ -123,6 +125,8 @@ class Reminders:
             ]
             session.due["new-session"] = partial(Listener.at_the_start, prompt=session.prompt, others=others)
         session.is_new_here = False
+        if session.awaited and self._may_quote_the_forgotten(event, session):
+            session.awaited.clear()
         is_due = session.due and all(future.done() for future in session.awaited.values())
         if is_due and (started := self._look_up(event, session)):
             seconds = self._settings.reminder_wait(after_compaction="compaction" in started)
@@ -152,6 +156,14 @@ class Reminders:
     def _is_alone(self, event: SessionEvent) -> bool:
         return self._settings.keeps_apart(event.scope)
 
+    def _may_quote_the_forgotten(self, event: SessionEvent, session: _Session) -> bool:
+        """Tell whether anything in the scope was forgotten since the late answers were asked for."""
+        scope = event.scope or self._memory.shared_scope
+        try:
+            return self._memory._store.tombstones.ends_notes(scope, session.asked_ns)
+        except StoreError:
+            return True
+
     def _look_up(self, event: SessionEvent, session: _Session) -> dict[Trigger, "Future[Reminder | None]"]:
         """Start what is due, unless so many look-ups hang that another would only add to them."""
         if not self._threads.acquire(blocking=False):
@@ -162,6 +174,7 @@ class Reminders:
         order = sorted(due, key=lambda trigger: trigger in ("prompt", "failure"))
         started: dict[Trigger, Future[Reminder | None]] = {trigger: Future() for trigger in order}
         session.awaited |= started
+        session.asked_ns = time.time_ns()
 
         def run() -> None:
             for trigger, future in started.items():

@@ -101,8 +101,9 @@ class FileTombstones(Tombstones):
         os.utime(self._folder / name, ns=(now, now))
 
     def time_ns(self, name: str) -> int:
+        path = f"{self._folder}/{name}".replace("/", os.sep)  # a long path on Windows may have no slash
         try:
-            return os.stat(f"{self._folder}/{name}").st_mtime_ns or 1  # noqa: PTH116 (each turn's end asks)
+            return os.stat(path).st_mtime_ns or 1  # noqa: PTH116 (each turn's end asks)
         except (FileNotFoundError, NotADirectoryError):
             return 0
 

@@ -6,7 +6,9 @@ from akasha_hookspecs import CompactionEnd, SessionStart, ToolCall, ToolResult, 
 from akasha_session import Akasha, Memory
 from akasha_session.testing import StubHost
 from akasha_session.work.past import Past
+from akasha_session.work.reminding import Listener
 from support.logbook import Logbook
+from support.processes import eventually
 
 RULE = "绝对不要改 ledger.sql"
 NO_PYTEST = (
@@ -243,3 +245,21 @@ def test_the_host_goes_without_a_slow_answer_and_gets_it_with_the_next_request(t
             if thread.name == "akasha-reminder":
                 thread.join(30)
         assert RULE in akasha.reminder("new")
+
+
+@pytest.mark.parametrize("forgets", [False, True])
+def test_a_late_reminder_never_quotes_what_was_forgotten_meanwhile(tmp_path, monkeypatch, forgets):
+    with StubHost(tmp_path) as host:
+        begin(host, "a", f"Move billing to cents. {RULE}")
+    at_the_start, may_answer = Listener.at_the_start, threading.Event()
+    monkeypatch.setattr(
+        Listener, "at_the_start", lambda *a, **k: may_answer.wait(60) and at_the_start(*a, **k)
+    )
+    with Akasha(tmp_path, index_mode="inline", reminder_wait_seconds=0.001) as akasha:
+        akasha.hook.akasha_session_start(event=SessionStart(session="b", scope="ann", cwd="/srv/shop"))
+        assert akasha.reminder("b", scope="ann") == ""
+        may_answer.set()
+        eventually(lambda: all(thread.name != "akasha-reminder" for thread in threading.enumerate()))
+        if forgets:
+            akasha.memory.forget("a")
+        assert (RULE in akasha.reminder("b", scope="ann")) != forgets

@@ -128,7 +128,7 @@ def test_projects_of_one_name_are_told_apart_by_their_last_folders(blank, server
 
 
 def test_the_page_follows_the_real_dsh(blank, server, home):
-    pytest.importorskip("deepseek_harness", reason="DSH has no wheel for this platform")
+    pytest.importorskip("deepseek_harness", reason="deepseek-harness-sdk is not installed")
     blank.goto(server.link)
     with ScriptedModel() as model, offline_dsh(home, model) as dsh:
         model.script("High water is at noon.")

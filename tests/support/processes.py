@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, fork or file modes")
-needs_dsh = pytest.mark.skipif(not find_spec("deepseek_harness"), reason="DSH has no wheel for this platform")
+needs_dsh = pytest.mark.skipif(
+    not find_spec("deepseek_harness"), reason="deepseek-harness-sdk is not installed"
+)
 
 
 def require(program):

@@ -11,7 +11,7 @@ from akasha_hookspecs import Header, Log, Source
 from akasha_session._recent import Recent
 from akasha_session._sharing import delete_when_free
 from akasha_session.names import SET_APART, current_scope, hashed_name
-from akasha_session.paths import append_private
+from akasha_session.paths import append_private, make_private_dir
 from akasha_session.sources.dsh.layout import log_in, logs_under
 from akasha_session.sources.dsh.source import DshFormat
 
@@ -197,6 +197,7 @@ class FileJournal(Journal, DshFormat):
             return []
 
     def add_notes(self, session: str, scope: str, notes: Sequence[str]) -> None:
+        make_private_dir(self.folder)  # or a journal that cannot be written would pass for a forgotten one
         if (path := self._notes_file(session, scope)).parent.exists():
             with append_private(path) as file:
                 file.write("".join(f"\n{note}" for note in notes).encode())  # a torn line spoils no other
