@@ -363,6 +363,30 @@ def test_a_plain_graph_is_recorded_and_its_tools_answer(akasha, own_node, mode):
     assert not any(akasha.heard(SessionStart, "subagent"))
 
 
+def test_a_plain_graphs_tool_loop_is_told_then_refused_then_stopped(tmp_path):
+    with watching(tmp_path, on_loop="recover") as akasha:
+        memory, script = AkashaMiddleware(akasha), Script()
+        graph = plain_graph(memory, script, memory.tool_node([weather])).compile()
+        with pytest.raises(LoopCancelled):
+            graph.invoke({"messages": [("user", "spin Oslo")]})
+
+    assert "made no progress" in str(script.requests[-2])
+    assert "This call was not run" in script.requests[-1][-1][1]
+
+
+def test_a_plain_graph_gets_back_a_rule_that_left_its_messages(tmp_path):
+    with watching(tmp_path, reminder_wait_seconds=30) as akasha:
+        memory, script = AkashaMiddleware(akasha), Script()
+        model = memory.wrap_model(ScriptedChat(messages=iter(()), script=script).bind(tools=memory.tools))
+        graph = summarizing_graph(model).compile(InMemorySaver())
+        for prompt in "Never touch ledger.sql.", "Go on.":
+            graph.invoke({"messages": [("user", prompt)]}, CHAT)
+
+    *kept, (_, newest) = script.requests[-1]
+    assert "ledger.sql" not in str(kept) and "ledger.sql" in newest
+    assert "[akasha]" in newest
+
+
 def test_branches_that_ask_at_once_all_get_their_answers(akasha):
     both_asking = threading.Barrier(2, timeout=30)
 
@@ -381,7 +405,7 @@ def test_branches_that_ask_at_once_all_get_their_answers(akasha):
     assert akasha.heard(AssistantMessage, "text") == ["Seen.", "Seen."]
 
 
-def test_a_plain_graphs_summary_is_a_compaction(akasha):
+def summarizing_graph(model):
     def summarize(state):
         return {
             "summary": "About vaults.",
@@ -391,9 +415,13 @@ def test_a_plain_graphs_summary_is_a_compaction(akasha):
     class State(MessagesState):
         summary: str
 
-    model = AkashaMiddleware(akasha).wrap_model(Says(messages=iter(["Noted."])))
     steps = [("chat", lambda state: {"messages": model.invoke(state["messages"])}), summarize]
-    graph = StateGraph(State).add_sequence(steps).add_edge(START, "chat").compile()
+    return StateGraph(State).add_sequence(steps).add_edge(START, "chat")
+
+
+def test_a_plain_graphs_summary_is_a_compaction(akasha):
+    model = AkashaMiddleware(akasha).wrap_model(Says(messages=iter(["Noted."])))
+    graph = summarizing_graph(model).compile()
     graph.invoke({"messages": [("user", "The vault code is tangerine")]})
 
     assert akasha.heard(CompactionEnd, "summary") == ["About vaults."]
