@@ -11,6 +11,9 @@ from typing import Any
 from akasha_session.hosts.clients.exchange import Exchange
 from akasha_session.hosts.conversation import Run, off_the_loop
 
+# A call of the hooks costs more than the watch for loops does, so small pieces share one.
+_CHARS_AT_ONCE = 32
+
 
 class _Watch:
     """What sync and async streams share. It does not refer to the stream, so that can be dropped."""
@@ -22,7 +25,8 @@ class _Watch:
 
     def _follow(self, stream: Any) -> None:
         self._source, self._response = stream._iterator, stream.response
-        self._reply = self._exchange.api(self._run.chunk)
+        self._reply = self._exchange.api(self._hear)
+        self._unheard, self._place = "", ("text", 0)
         # The end is held back until the reply is recorded, since apps stop reading there. So are calls that
         # may yet be discarded.
         self._held: list[Any] = []
@@ -38,10 +42,23 @@ class _Watch:
             return False
         return True
 
+    def _hear(self, text: str, stream: str, block: int) -> bool:
+        if (stream, block) != self._place:
+            self._tell_plugins()
+            self._place = stream, block
+        self._unheard += text or ""
+        return len(self._unheard) >= _CHARS_AT_ONCE and self._tell_plugins()
+
+    def _tell_plugins(self) -> bool:
+        text, self._unheard = self._unheard, ""
+        return self._run.chunk(text, *self._place)
+
     def _accepts(self) -> bool:
+        self._tell_plugins()
         return self._exchange.accepts(self._reply.gathered)
 
     def _end(self, error: BaseException) -> None:
+        self._tell_plugins()
         self._exchange.end(error, self._reply.gathered)
 
     def _rewind_helper(self) -> None:
