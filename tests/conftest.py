@@ -60,3 +60,19 @@ def machines(tmp_path, monkeypatch):
     from support.machines import two_machines
 
     return two_machines(tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    from support.postgres import Cluster, program
+
+    if not program("initdb"):
+        pytest.skip("PostgreSQL's server is not installed")
+    with Cluster(fsync="off") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def url(cluster):
+    """A store in PostgreSQL that nobody has opened yet."""
+    return cluster.url()

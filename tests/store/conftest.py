@@ -1,14 +1,6 @@
 import pytest
 
-from support.postgres import Bouncer, Cluster, program
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    if not program("initdb"):
-        pytest.skip("PostgreSQL's server is not installed")
-    with Cluster(fsync="off") as cluster:
-        yield cluster
+from support.postgres import Bouncer, program
 
 
 @pytest.fixture(scope="session")
@@ -17,12 +9,6 @@ def bouncer(cluster):
         pytest.skip("PgBouncer is not installed")
     with Bouncer(cluster) as bouncer:
         yield bouncer
-
-
-@pytest.fixture
-def url(cluster):
-    """A store in PostgreSQL that nobody has opened yet."""
-    return cluster.url()
 
 
 @pytest.fixture(params=["sqlite", "cluster", "bouncer"])
