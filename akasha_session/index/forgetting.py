@@ -1,5 +1,6 @@
 """Remove sessions for good, though their host may still have their logs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -59,9 +60,10 @@ class Erasure:
         found = {target: self._find(target) for target in asked}
         targets = [_narrowed(target, sessions) for target, sessions in found.items()]
         is_retry = any([tombstones.begin(*target) for target in found])  # noqa: C419 (each must begin)
+        subagents = self._subagents_of({one for target in found if target.session for one in found[target]})
 
         # Tombstones first: from here on no other process writes what is being deleted.
-        for target in targets:
+        for target in [*targets, *subagents]:
             tombstones.bury_runs(*target)
             for session in self._indexed(target):
                 if session.root != JOURNAL:
@@ -75,12 +77,12 @@ class Erasure:
             tombstones.bury_notes(scope)
             store.journal.erase_notes(scope)
         with store.write() as index:
-            indexed = [session for target in targets for session in _matching(index, target)]
+            indexed = [session for target in [*targets, *subagents] for session in _matching(index, target)]
             forks = {fork.id for session in indexed for fork in index.forks(session.key)}
             for session in indexed:
                 homes.copies_of(session.root).erase(session.id)
             index.drop({session.key for session in indexed})
-        doomed = set().union(*found.values())
+        doomed = subagents.union(*found.values())
         blank_observations(self._data_dir, partial(_concerns, {*targets, *doomed}))
         if doomed or indexed or is_retry:
             store.scrub()
@@ -95,6 +97,18 @@ class Erasure:
         journalled = self._indexer.homes.journalled(target.session, target.scope)
         indexed = {Target(session.scope, session.id) for session in self._indexed(target)}
         return indexed | {Target(log.scope, log.header.id) for log in journalled}
+
+    def _subagents_of(self, sessions: set[Target]) -> set[Target]:
+        """Find the subagents of some sessions, at any depth: their tasks repeat what was said there."""
+        children: defaultdict[Target, list[Target]] = defaultdict(list)
+        with suppress(StoreReset), self._store.read() as index:
+            for scope in {session.scope for session in sessions}:
+                for each in index.sessions(SessionFilter(scope, subagent=True)):
+                    children[Target(scope, each.parent)].append(Target(scope, each.id))
+        family = list(sessions)
+        for session in family:
+            family += children.pop(session, ())
+        return set(family) - sessions
 
     def _indexed(self, target: Target) -> list[Session]:
         with suppress(StoreReset), self._store.read() as index:

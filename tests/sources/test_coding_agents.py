@@ -258,3 +258,13 @@ def test_a_replay_of_codex_charges_a_loop_the_tokens_that_were_logged(home, data
         rows += [("response_item", call), ("response_item", output), spent(number + 1)]
     log = codex_log(home, [*rows, event("task_complete")])
     assert "steps=8, tokens=56" in run(data_dir, "replay", log)
+
+
+def test_a_session_is_forgotten_with_its_subagents_and_theirs(home, memory):
+    for thread, parent in ("top", None), ("child", "top"), ("grandchild", "child"), ("other", None):
+        asked = event("user_message", message=f"Look for otters, {thread}.")
+        codex_log(home, [asked], thread, parent_thread_id=parent)
+    codex_log(home, [event("user_message", message="Go on.")], "fork", forked_from_id="top")
+    assert memory.forget("top").sessions == ["child", "grandchild", "top"]
+    memory.index()
+    assert {session.id for session in memory.sessions().rows} == {"other", "fork"}

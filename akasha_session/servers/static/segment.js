@@ -36,10 +36,9 @@ function historyLink(file) {
 function preview({ segment, tool, text }) {
   const opening = text.slice(0, PREVIEW_CHARS);
   if (segment !== "action" || !tool) return opening;
-  return opening
-    .slice(tool.length + 1)
-    .split("\n")[0]
-    .replace(/^\w+: /, "");
+  // A switch says nothing of a call, and Claude Code puts one first in each edit.
+  const lines = opening.slice(tool.length + 1).split("\n");
+  return (lines.find((line) => !/^\w+: (True|False)$/.test(line)) ?? "").replace(/^\w+: /, "");
 }
 
 export function outcomeBadge({ outcome, exit_code: code }) {
