@@ -12,6 +12,7 @@ from akasha_session import Akasha, Memory, NotFound
 from akasha_session.models import Totals
 from akasha_session.testing import StubHost
 from support.logbook import Logbook
+from support.stores import say, story
 
 
 @pytest.fixture
@@ -27,16 +28,6 @@ def replica(store, data_dir):
 def memory(store, data_dir, home):
     with Memory(data_dir, home, store=store) as memory:
         yield memory
-
-
-def say(akasha, prompt, reply="Noted.", session="s", scope="ann"):
-    with akasha.session(session, scope=scope).turn(prompt) as turn:
-        turn.reply(reply)
-
-
-def story(memory, session="s"):
-    memory.index()
-    return [(segment.turn, segment.text) for segment in memory.segments(session)]
 
 
 def found(memory, query, **options):

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -123,3 +124,36 @@ class Bouncer(_Server):
     def stop(self):
         self.process.kill()
         self.process.wait()
+
+
+class Network(_Server):
+    """A relay to a cluster, which can be made to hold up what is sent or to lose what is answered."""
+
+    def __init__(self, cluster):
+        super().__init__()
+        self.sending, self.loses_answers = threading.Event(), False
+        self.sending.set()
+        self._cluster, self._listener = cluster, socket.create_server(("127.0.0.1", self.port))
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def stop(self):
+        self.sending.set()
+        with suppress(OSError):
+            self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while client := self._listener.accept()[0]:
+                server = socket.create_connection(("127.0.0.1", self._cluster.port))
+                for ends in (client, server, False), (server, client, True):
+                    threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
+
+    def _pass_on(self, source, sink, is_answer):
+        with suppress(OSError), source:
+            while (data := source.recv(1 << 16)) and not (is_answer and self.loses_answers):
+                if not is_answer:
+                    self.sending.wait()
+                sink.sendall(data)
+        with suppress(OSError):
+            sink.shutdown(socket.SHUT_WR)

@@ -18,6 +18,18 @@ def indexed(data_dir, home):
         return memory.index()
 
 
+def say(akasha, prompt, reply="Noted.", session="s", scope="ann"):
+    """Serve one turn."""
+    with akasha.session(session, scope=scope).turn(prompt) as turn:
+        turn.reply(reply)
+
+
+def story(memory, session="s"):
+    """Each segment of a session with its turn, once the index has caught up."""
+    memory.index()
+    return [(segment.turn, segment.text) for segment in memory.segments(session)]
+
+
 def bodies(data_dir, kind=None):
     """The text of every segment that is not an inherited copy, in order."""
     with _open(data_dir) as db:
