@@ -93,7 +93,7 @@ def write_tenant(akasha, talk):
 def copy_tenant(cluster, schema, tenants):
     """Copy t0's index for more tenants, since serving them all would take many minutes.
 
-    The rows lie as if all had talked at once: each tenant's are spread over the whole table, two turns at a time.
+    The rows lie as if all had talked at once: a tenant's are all over each table, two turns at a time.
     """
     copies = ", ".join(f"({n}, 't{n}', '{hashed_name(f't{n}')[:12]}')" for n in range(1, tenants))
     moved = {name: f"{name} + n * {_IDS_A_TENANT}" for name in ("key", "id", "text", "session", "owner")}

@@ -128,8 +128,8 @@ def test_the_index_has_the_columns_that_it_has_in_sqlite(cluster, url, data_dir)
             """SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c
                WHERE t.type = 'table' AND t.name NOT LIKE 'word%' AND t.name NOT LIKE 'sqlite%'"""
         ).fetchall()
-    sql = f"SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = '{schema_of(url)}'"
-    assert set(in_sqlite) - set(cluster.sql(sql)) == set()
+    sql = "SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = "
+    assert set(in_sqlite) - set(cluster.sql(f"{sql} '{schema_of(url)}'")) == set()
 
 
 def test_a_replica_and_the_commands_write_no_file(url, private_home, monkeypatch):

@@ -1,4 +1,4 @@
-"""A service of several replicas on one cluster, served turns while replicas are killed and the server crashes."""
+"""Several replicas on one cluster, which serve turns while they are killed and the server crashes."""
 
 import json
 import os
