@@ -58,7 +58,7 @@ class Embedding:
         if not (name := self._store.remembered(_REMEMBERED)) or not self._is_behind(name):
             return
         if finish:
-            report.embedded += self._fill(lambda: False)
+            report.embedded += self._fill(None)
         else:
             self._wake()
         if self._failure:
@@ -90,12 +90,10 @@ class Embedding:
             if index.setting(VECTORS_OF) == wanted:
                 return bool(Vectors(index.db).waiting(1))
         with self._store.write() as index:
-            if index.setting(VECTORS_OF) != wanted:
-                index.save_setting(VECTORS_OF, wanted)
-                Vectors(index.db).begin_anew(wanted=bool(wanted))
+            index.change_embedder(wanted)
         return bool(wanted)
 
-    def _fill(self, should_stop: Callable[[], bool]) -> int:
+    def _fill(self, should_stop: Callable[[], bool] | None) -> int:
         try:
             done = meaning.fill(should_stop) if (meaning := self.meaning()) else 0
         except AkashaError as error:

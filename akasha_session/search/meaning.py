@@ -60,21 +60,25 @@ class Meaning:
         self._signs: Recent[tuple[str, str | None], _Signs] = Recent(_Signs, _CACHED_SCOPES)
         self._failure: tuple[float, str] = 0.0, ""
 
-    def fill(self, should_stop: Callable[[], bool]) -> int:
-        """Give vectors to the messages that lack them, the newest first, and count those."""
+    def fill(self, should_stop: Callable[[], bool] | None) -> int:
+        """Give vectors to the messages that lack them, the newest first, and count those.
+
+        With no `should_stop` it finishes them all, even those that another replica has undertaken.
+        """
         done = 0
-        while not should_stop():
-            with self._store.read() as index:
+        while not (should_stop and should_stop()):
+            with self._store.write() as index:
                 is_ours = index.setting(VECTORS_OF) == self.name
-                batch = Vectors(index.db).waiting(_MESSAGES_A_BATCH) if is_ours else []
+                batch = index.vectors.claim(_MESSAGES_A_BATCH, from_others=not should_stop) if is_ours else []
             if not batch:
                 break
             pieces = [_pieces(message.body) for message in batch]
             vectors = iter(self._embed([piece for of_one in pieces for piece in of_one], is_query=False))
             with self._store.write() as index:
+                index.vectors.lock()
                 if index.setting(VECTORS_OF) == self.name:
                     for message, of_one in zip(batch, pieces, strict=True):
-                        Vectors(index.db).add(message, [_packed(next(vectors)) for _ in of_one])
+                        index.vectors.add(message, [_packed(next(vectors)) for _ in of_one])
             done += len(batch)
         return done
 

@@ -26,8 +26,12 @@ class Vectors:
     def __init__(self, db: Connection) -> None:
         self._db = db
 
+    def lock(self) -> None:
+        """Be the only one to change vectors until the transaction ends, as SQLite's one writer always is."""
+
     def begin_anew(self, *, wanted: bool) -> None:
         """Delete all vectors and, if new ones are `wanted`, queue every message."""
+        self.lock()
         self._db.execute("DELETE FROM vectors")
         self._db.execute("DELETE FROM unembedded")
         if wanted:
@@ -38,6 +42,9 @@ class Vectors:
         self._queue("g.text IN (SELECT value FROM json_each(?))", (json.dumps(list(texts)),))
 
     def remove(self, texts: Collection[int]) -> None:
+        if not texts:
+            return
+        self.lock()
         for table in "vectors", "unembedded":
             sql = f"DELETE FROM {table} WHERE text IN (SELECT value FROM json_each(?))"
             self._db.execute(sql, (json.dumps(list(texts)),))
@@ -48,13 +55,17 @@ class Vectors:
 
     def waiting(self, limit: int) -> list[Waiting]:
         """Give the newest messages that have no vectors."""
-        sql = """SELECT t.id, t.digest, t.body
-                 FROM (SELECT text FROM unembedded ORDER BY time_ms DESC LIMIT ?) u
-                 JOIN texts t ON t.id = u.text"""
-        return [Waiting(text, digest, unpack(body)) for text, digest, body in self._db.execute(sql, (limit,))]
+        return self._messages("SELECT text FROM unembedded ORDER BY time_ms DESC LIMIT ?", limit)
+
+    def claim(self, limit: int, *, from_others: bool) -> list[Waiting]:
+        """Undertake to embed some. Where replicas share the work, take theirs only last, and if told to."""
+        return self.waiting(limit)
 
     def add(self, message: Waiting, vectors: Sequence[tuple[bytes, bytes]]) -> None:
-        """Store a message's vectors, each with its signs, unless it has since been deleted or given some."""
+        """Store a message's vectors, each with its signs, unless it has since been deleted or given some.
+
+        Call `lock` first.
+        """
         claim = """DELETE FROM unembedded
                    WHERE text = ? AND EXISTS (SELECT 1 FROM texts WHERE id = ? AND digest = ?)
                    RETURNING scope"""
@@ -87,6 +98,10 @@ class Vectors:
     def of_texts(self, texts: Collection[int]) -> list[tuple[int, bytes]]:
         """Give the text and the numbers of all the vectors that some texts have."""
         return self._read("text", texts)
+
+    def _messages(self, choice: str, limit: int) -> list[Waiting]:
+        sql = f"WITH u AS ({choice}) SELECT t.id, t.digest, t.body FROM u JOIN texts t ON t.id = u.text"
+        return [Waiting(text, digest, unpack(body)) for text, digest, body in self._db.execute(sql, (limit,))]
 
     def _read(self, column: str, wanted: Collection[int]) -> list[tuple[int, bytes]]:
         sql = f"SELECT v.text, v.vector FROM json_each(?) j CROSS JOIN vectors v WHERE v.{column} = j.value"

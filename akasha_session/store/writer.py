@@ -42,6 +42,16 @@ class _Live(NamedTuple):
 
 
 class Writer(Reader):
+    @property
+    def vectors(self) -> Vectors:
+        return Vectors(self.db)
+
+    def change_embedder(self, name: str | None) -> None:
+        """Hold the vectors of another embedder from now on, or of none."""
+        if self.setting(VECTORS_OF) != name:
+            self.save_setting(VECTORS_OF, name)
+            self.vectors.begin_anew(wanted=bool(name))
+
     def save_setting(self, name: str, value: object) -> None:
         upsert(self.db, "settings", ("name",), ("value",), [(name, json.dumps(value))])
 
@@ -134,7 +144,7 @@ class Writer(Reader):
         insert(self.db, "segments", _SEGMENT_COLUMNS, segments, "ON CONFLICT DO NOTHING")
         self.words.add(words)
         if bodies and self.setting(VECTORS_OF):
-            Vectors(self.db).queue([text for text, *_ in bodies])
+            self.vectors.queue([text for text, *_ in bodies])
         disowned = [(text, earlier) for text, earlier, _ in handed_over]
         self.db.executemany("UPDATE segments SET inherited = 1 WHERE text = ? AND session = ?", disowned)
         self.db.executemany(
@@ -199,7 +209,7 @@ class Writer(Reader):
         self._recount(set(heirs.values()))
         unheld = sorted(set(texts).difference(heirs))
         self.words.remove(unheld)
-        Vectors(self.db).remove(unheld)
+        self.vectors.remove(unheld)
         self.db.executemany("DELETE FROM texts WHERE id = ?", [(text,) for text in unheld])
 
     def _recount(self, keys: Collection[int]) -> None:

@@ -40,10 +40,10 @@ class Talk:
 
     def query(self, texts):
         """Take one to three telling words of a text, or up to twelve words in a row as a question."""
-        while (
-            len(telling := [w for w in (words := self.pick.choice(texts).split()) if w not in STOP_WORDS]) < 3
-        ):
-            pass
+        telling = []
+        while len(telling) < 3:
+            words = self.pick.choice(texts).split()
+            telling = [word for word in words if word not in STOP_WORDS]
         if self.pick.random() < 0.5:
             return " ".join(self.pick.sample(telling, self.pick.randint(1, 3)))
         return " ".join(words[max(0, words.index(telling[0]) - 2) :][: self.pick.randint(4, 12)])

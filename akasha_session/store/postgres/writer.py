@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from zlib import crc32
 
 from akasha_session.sources.journal import JOURNAL
+from akasha_session.store.postgres.vectors import PostgresVectors
 from akasha_session.store.postgres.words import GinWords
 from akasha_session.store.reader import Connection, stored
 from akasha_session.store.records import Update
@@ -18,9 +19,15 @@ class PostgresWriter(Writer):
 
     def lock(self, scopes: Iterable[str]) -> None:
         """Keep other writers out of some scopes, spelled as they are stored, until the transaction ends."""
-        numbers = sorted({crc32(scope.encode()) % _LOCKS for scope in scopes})
-        sql = "SELECT pg_advisory_xact_lock(hashtext(current_schema), n) FROM unnest(?::int[]) AS n"
-        self.db.execute(sql, [numbers])
+        self._take_locks({crc32(scope.encode()) % _LOCKS for scope in scopes})
+
+    @property
+    def vectors(self) -> PostgresVectors:
+        return PostgresVectors(self.db)
+
+    def change_embedder(self, name: str | None) -> None:
+        self._take_locks(range(_LOCKS))  # a text being indexed meanwhile would be queued by nobody
+        super().change_embedder(name)
 
     def apply(self, updates: Sequence[Update]) -> Written:
         """Write updates, but for those of logs that were erased while they were being read."""
@@ -50,6 +57,10 @@ class PostgresWriter(Writer):
             [list(keys)],
         )
         super().drop(keys)
+
+    def _take_locks(self, numbers: Iterable[int]) -> None:
+        sql = "SELECT pg_advisory_xact_lock(hashtext(current_schema), n) FROM unnest(?::int[]) AS n"
+        self.db.execute(sql, [sorted(numbers)])
 
     def _new_text_ids(self, count: int) -> Iterable[int]:
         rows = self.db.execute("SELECT nextval('text_ids') FROM generate_series(1, ?::int)", (count,))

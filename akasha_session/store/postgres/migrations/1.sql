@@ -224,9 +224,11 @@ CREATE INDEX vectors_by_scope ON vectors (scope, id);
 CREATE TABLE unembedded (
     text bigint PRIMARY KEY,
     scope text COLLATE "C" NOT NULL,
-    time_ms bigint NOT NULL
+    time_ms bigint NOT NULL,
+    claimed_until timestamptz NOT NULL DEFAULT '-infinity'  -- by a replica that is embedding it
 );
 CREATE INDEX unembedded_by_time ON unembedded (time_ms);
+CREATE INDEX unembedded_by_scope ON unembedded (scope);
 
 CREATE TABLE entries (
     session bigint NOT NULL,
