@@ -7,6 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from attrs import evolve
+
 from akasha_session import search
 from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous, require_counts
 from akasha_session.extensions import Extensions
@@ -80,7 +82,7 @@ class Memory:
         #: The only scope in view; None is all of them.
         self.scope: str | None = None
         self._mends = True
-        self._before_search: Callable[[], object] = lambda: None
+        self._before_search: Callable[[], bool] = lambda: True
         self._extensions = Extensions(plugins, entry_points=entry_points)
         #: Where the store is, unless that is the data directory.
         self.store = store_address(store)
@@ -300,9 +302,9 @@ class Memory:
             return search.search(index, query, limits, limit=limit, offset=offset, similar=similar)
 
         with traced("search"):
-            self._before_search()
+            is_behind = not self._before_search()
             similar = self._embedding.of(query, lambda text: self._indexer.redactor().text(text))
-            return self._read(run)
+            return evolve(self._read(run), behind=is_behind)
 
     def suggest(self, prompt: str, project: str | None = None, *, asker: str | None = None) -> SearchResult:
         """Find at most three earlier prompts or replies that clearly bear on a prompt; usually none.

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from akasha_session.hosts.conversation import Conversation
     from akasha_session.reading.scan import Limits
 
+_SEARCH_WAIT_SECONDS = 10  # enough to start the worker on a busy machine
+
 
 class _HostMemory(Memory):
     journal: JournalWriter | None = None
@@ -155,7 +157,7 @@ class Akasha:
         """
         view = self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
         if self.memory.journal:
-            view._before_search = lambda: self._closed or self.catch_up(scope=scope)
+            view._before_search = lambda: self._closed or self.catch_up(_SEARCH_WAIT_SECONDS, scope=scope)
         return view
 
     def catch_up(self, timeout: float = 2.0, *, scope: "Name | None" = None) -> bool:

@@ -95,7 +95,13 @@ class Importer:
             offset += len(line)
 
     def _record(self, line: bytes) -> Record:
-        given = json.loads(line.decode("utf-8-sig"))
+        try:
+            given = json.loads(line.decode("utf-8-sig"))
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                "each line must be one JSON object, ending in LF or CRLF:"
+                f" {error.msg} at character {error.pos + 1}"
+            ) from error
         if not isinstance(given, dict):
             raise ValueError("each line must be one JSON object")
         given = {name.strip().lower(): value for name, value in given.items() if value is not None}
@@ -243,6 +249,8 @@ def _field(name: str, value: object, default: object) -> object:
             if name == "call_id"
             else name_of(name, value)
         )
+    if isinstance(value, float) and value.is_integer():  # as pandas writes a column that has gaps
+        value = int(value)
     kind = str if default is None else type(default)
     if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 2**53):
         expected = {str: "text", int: "a whole number", bool: "true or false"}[kind]

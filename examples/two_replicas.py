@@ -15,7 +15,7 @@ from akasha_session import Akasha
 @cache
 def akasha():
     """Make one for each process, and keep it."""
-    return Akasha(store=os.environ["AKASHA_STORE"])
+    return Akasha(store=os.environ["AKASHA_STORE"], index_mode="thread")
 
 
 def chat(customer, conversation, prompt):

@@ -12,7 +12,7 @@ from support.stores import files_holding
 EARLIER = [
     {"session": 7, "type": "prompt", "time": "2025-03-01T09:00:00Z", "text": "Where is my parcel?"},
     {"session": "other", "type": "prompt", "time": 1740819600500, "text": "API_KEY=" + "0a1b2c3d" * 4},
-    {"session": 7, "type": "reply", "time": "2025-03-01T09:00:02Z", "text": "In Leeds.", "output_tokens": 3},
+    {"session": 7, "type": "reply", "time": "2025-03-01T09:00:02Z", "text": "In Leeds.", "output_tokens": 3.0},
     {"session": 7, "type": "prompt", "time": "2025-03-01T09:01:00Z", "text": "Thanks."},
 ]
 
@@ -95,6 +95,7 @@ def test_an_apps_earlier_conversations_come_in_redacted_with_their_times(tmp_pat
         ({"type": "message"}, "choose from"),
         ({"time": "01/02/2025"}, "either way round"),
         ({"time": None}, "needs 'time'"),
+        ({"type": "reply", "output_tokens": 1.5}, "must be a whole number"),
         ({"text": 5}, "text must be text"),
         ({"content": "x"}, "no field 'content'"),
         ({"scope": "another"}, "'another', not 'u'"),

@@ -49,6 +49,7 @@ def land(
     *,
     dsh_home: Path | str | None = None,
     data_dir: Path | str | None = None,
+    store: str | None = None,
     sessions_dir: Path | str | None = None,
     archive_dir: Path | str | None = None,
     script: Path | str | None = None,
@@ -75,7 +76,7 @@ def land(
         archive=checked_path("archive_dir", archive_dir) or root.archive,
     )
     state_path = checked_path("state_file", state_file) or env_path("DSH_SESSIONS_LAND_STATE")
-    memory = Memory(data_dir, dsh_home)
+    memory = Memory(data_dir, dsh_home, store=store)
     run = _Run(
         root=root,
         screen=Screen(memory),

@@ -54,6 +54,7 @@ def publish(
     confirm: Callable[[Publication], bool],
     dsh_home: Path | str | None = None,
     data_dir: Path | str | None = None,
+    store: str | None = None,
     sessions_dir: Path | str | None = None,
     allow: Collection[str] = (),
     timeout_ms: float = TIMEOUT_MS,
@@ -64,7 +65,7 @@ def publish(
     A log that holds a secret is left, unless the repository encrypts it or `allow` has its session's id.
     The others go unredacted, so nothing is copied until `confirm` has seen the plan and returned true.
     """
-    root, memory = DshHome.locate(dsh_home), Memory(data_dir, dsh_home)
+    root, memory = DshHome.locate(dsh_home), Memory(data_dir, dsh_home, store=store)
     screen = Screen(memory, {allow} if isinstance(allow, str) else set(allow))
     sessions = checked_path("sessions_dir", sessions_dir, must_exist=True) or root.sessions
     result = Publication()

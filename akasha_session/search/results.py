@@ -53,6 +53,7 @@ class SearchResult:
     partial: bool = False  # there are hits, but no text has the whole query
     only_in_subagents: bool = False  # so their work is among the hits, unasked
     cut_short: bool = False  # too many texts had to be read for a quote or a file, so matches may be missing
+    behind: bool = False  # the index could not catch up first, so the latest turns may be missing
     lexical_only: str = ""  # why an embedder that is set could not search all by meaning
 
     def notes(self) -> list[str]:
@@ -63,6 +64,7 @@ class SearchResult:
             "Nothing has the whole query; some hits are only near it in meaning.": self.partial and has_near,
             "Subagents' work is included, as only they have this.": self.only_in_subagents,
             "The search stopped early; add a rarer word or a filter.": self.cut_short,
+            "The index is behind, so the latest turns may be missing.": self.behind,
             "Some or all was searched by words alone, not by meaning.": self.lexical_only,
         }
         return [note for note, applies in notes.items() if applies]

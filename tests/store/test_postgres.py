@@ -11,11 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from akasha_session import Akasha, AkashaError, InvalidInput, Memory, StoreError
 from akasha_session.models import Totals
 from akasha_session.testing import StubHost
+from akasha_session.tools import call_tool
+from support.machines import reasons, two_machines
+from support.serving import serving
 from support.postgres import PASSWORD, Network, free_port
 from support.processes import eventually, posix_only, require, run_python
 from support.service import run_service
@@ -274,3 +278,39 @@ def test_a_service_loses_nothing_while_replicas_and_the_server_crash(cluster):
     assert counts["reported_stored"] > 50 and counts["searches_with_hits"]
     faults = "lost", "doubled", "misordered", "misplaced", "crossed", "seen_after_erasure", "check_problems"
     assert {fault: counts[fault] for fault in faults} == dict.fromkeys(faults, 0)
+
+
+def test_a_search_says_when_the_index_could_not_catch_up(cluster, url, monkeypatch):
+    with replica(url, index_mode="thread") as akasha, psycopg.connect(cluster.plain_url()) as blocker:
+        blocker.execute(f"LOCK {schema_of(url)}.texts IN SHARE MODE")
+        say(akasha, "heron")
+        with monkeypatch.context() as patch:
+            patch.setattr("akasha_session.runtime._SEARCH_WAIT_SECONDS", 0.1)
+            result = akasha.memory_for("ann").search("heron")
+        assert (result.hits, result.behind, len(result.notes())) == ([], True, 1)
+        blocker.rollback()
+        result = akasha.memory_for("ann").search("heron")
+        assert result.hits and not result.behind
+
+
+def test_http_the_tools_and_reminders_work_on_it(url, data_dir, home):
+    with StubHost(store=url) as host:
+        host.turn("We keep the quokka queue in Redis because billing connects to it.", scope="ann")
+        host.tick(60)
+        host.turn("Why is the quokka queue in Redis?", session="later", scope="ann")
+        assert "billing" in "".join(map(str, host.reminders))
+        assert "billing" in call_tool(host.akasha.memory_for("ann"), "search", {"query": "quokka"})
+    with serving(data_dir, home, AKASHA_STORE=url) as client:
+        assert "billing" in json.dumps(client.op("search", q="quokka"))
+    assert PASSWORD not in client.output
+
+
+def test_what_was_forgotten_there_is_neither_published_nor_landed(url, tmp_path, monkeypatch):
+    desk, _ = two_machines(tmp_path, monkeypatch)
+    shared, _ = desk.book("shared"), desk.publish()
+    desk.book("private")
+    with Memory(dsh_home=desk.home, store=url) as memory:
+        memory.forget_many(sessions=["shared", "private"])
+    shared.path.unlink()
+    assert reasons(desk.publish(store=url)) == {"private": "forgotten"}
+    assert reasons(desk.land(store=url)) == {"shared": "forgotten"}

@@ -102,6 +102,7 @@ export const CHINESE = new Map([
     "没有内容包含完整的查询，以下结果只包含其中一部分。",
   ],
   ["Subagents' work is included, as only they have this.", "只有子智能体中有匹配，因此一并显示。"],
+  ["The index is behind, so the latest turns may be missing.", "索引尚未跟上，可能缺少最近的轮次。"],
   ["The search stopped early; add a rarer word or a filter.", "搜索提前结束，请加上更少见的词或筛选条件。"],
 
   // A session
