@@ -12,7 +12,13 @@ from support.stores import files_holding
 EARLIER = [
     {"session": 7, "type": "prompt", "time": "2025-03-01T09:00:00Z", "text": "Where is my parcel?"},
     {"session": "other", "type": "prompt", "time": 1740819600500, "text": "API_KEY=" + "0a1b2c3d" * 4},
-    {"session": 7, "type": "reply", "time": "2025-03-01T09:00:02Z", "text": "In Leeds.", "output_tokens": 3.0},
+    {
+        "session": 7,
+        "type": "reply",
+        "time": "2025-03-01T09:00:02Z",
+        "text": "In Leeds.",
+        "output_tokens": 3.0,
+    },
     {"session": 7, "type": "prompt", "time": "2025-03-01T09:01:00Z", "text": "Thanks."},
 ]
 

@@ -19,10 +19,10 @@ from akasha_session.models import Totals
 from akasha_session.testing import StubHost
 from akasha_session.tools import call_tool
 from support.machines import reasons, two_machines
-from support.serving import serving
 from support.postgres import PASSWORD, Network, free_port
 from support.processes import eventually, posix_only, require, run_python
 from support.service import run_service
+from support.serving import serving
 from support.stores import say, story
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "two_replicas.py"
