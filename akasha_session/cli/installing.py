@@ -41,7 +41,7 @@ def install(options: Options, hosts: tuple[str, ...], assignments: tuple[str, ..
 
     With no host, find those on this machine and ask about each.
     """
-    settings, changes, totals = dict(map(_setting, assignments)), [], None
+    settings, changes, totals = _settings(options, assignments), [], None
     hosts = tuple(dict.fromkeys(hosts)) or _choose_hosts(options, asks=not dry_run)
     for host in hosts:  # a file that is refused should leave every host as it was
         _install(options, host, settings, dry_run=True)
@@ -85,7 +85,7 @@ def uninstall(options: Options, host: str, dry_run: bool) -> None:
 @click.option("--set", "assignments", multiple=True, metavar="NAME=VALUE", help="Choose a setting.")
 def bundle(options: Options, assignments: tuple[str, ...]) -> None:
     """Write a folder for `dsh plugin add`, and print its path."""
-    folder = dsh.bundle(options.data_dir, settings=dict(map(_setting, assignments)))
+    folder = dsh.bundle(options.data_dir, settings=_settings(options, assignments))
     if options.json:
         print_json({"ok": True, "folder": folder})
     else:
@@ -106,6 +106,10 @@ def doctor(options: Options) -> None:
             if finding.fix:
                 click.echo(f"{'':<8}-> {one_line(finding.fix)}")
     sys.exit(0 if is_well else 1)
+
+
+def _settings(options: Options, assignments: tuple[str, ...]) -> dict[str, Any]:
+    return dict(map(_setting, assignments)) | ({"store": options.store} if options.store else {})
 
 
 def _setting(assignment: str) -> tuple[str, Any]:
@@ -152,7 +156,8 @@ def _remember(options: Options, host: str) -> Totals | None:
     )
     try:
         blocks = Settings(injected_blocks=config.settings.get("injected_blocks")).injected_blocks
-        with Memory(config.data_dir, options.home, injected_blocks=blocks) as memory:
+        store = config.settings.get("store")
+        with Memory(config.data_dir, options.home, store=store, injected_blocks=blocks) as memory:
             memory.link(host)
             index_with_progress(memory)
             return memory.totals()

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from attrs import frozen
 
 from akasha_session.atomic import replacing
+from akasha_session.store.address import store_address
 
 _PROBE_SECONDS = 30
 
@@ -58,7 +59,10 @@ def content_of(path: Path) -> bytes | None:
 
 
 def describe_settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={json.dumps(value)}" for name, value in settings.items()) or "the defaults"
+    shown = dict(settings)
+    if address := "store" in shown and store_address(shown["store"]):
+        shown["store"] = str(address)  # without its password
+    return ", ".join(f"{name}={json.dumps(value)}" for name, value in shown.items()) or "the defaults"
 
 
 def why_it_does_not_load(module: str, python: str) -> str | None:

@@ -50,6 +50,8 @@ def rank(matches: Matches, pool: list[Match], similar: Mapping[int, float] | Non
     for strengths in pairs.values():
         for key, strength in strengths.items():
             scores[key] += strength
+    if len(words) > 1 and "action" in matches.limits.texts.kinds:
+        _count_in_full(scores, matches.whole)
     if similar:
         _add_meaning(scores, matches, places, similar)
     for key, place in places.items() if matches.query.periods else ():
@@ -65,6 +67,13 @@ def rank(matches: Matches, pool: list[Match], similar: Mapping[int, float] | Non
         scores[key] += best
     ranked = [Ranked(scores[m.key], m.place.time_ms, m.place.ordinal, m) for m in pool]
     return sorted(ranked, reverse=True)
+
+
+def _count_in_full(scores: dict[int, float], whole: list[Match]) -> None:
+    """Where only tool calls have the whole query, let them count as much as messages."""
+    if all(match.place.kind == "action" for match in whole):
+        for key in scores.keys() & (match.key for match in whole):
+            scores[key] /= KIND_WEIGHTS[key >> ID_BITS]
 
 
 def _add_meaning(

@@ -135,6 +135,17 @@ def test_edits_made_since_the_install_stay(run, private_home):
     assert json.loads(hooks.read_bytes()) == {"hooks": {"Stop": [THEIRS]}}
 
 
+def test_the_store_is_saved_for_the_host_and_doctor_hides_its_password(run, private_home):
+    url = "postgresql://app:Tr0ub4dor@127.0.0.1:1/app"
+    run("install", "codex", "--store", url)
+    config = private_home / ".codex" / "akasha" / "config.json"
+    assert json.loads(config.read_bytes())["settings"] == {"store": url}
+    assert sys.platform == "win32" or not config.stat().st_mode & 0o077
+    report = CliRunner().invoke(main, ["doctor"]).output
+    assert 'store="postgresql://app@127.0.0.1:1/app"' in report
+    assert "Tr0ub4dor" not in report
+
+
 def test_another_python_or_setting_leaves_codexs_trusted_hooks_alone(run, private_home, monkeypatch):
     run("install", "codex")
     monkeypatch.setattr(sys, "executable", "/new/python")

@@ -23,6 +23,16 @@ def test_hits_with_only_a_part_of_the_query_say_so(tmp_path, search):
     assert result.notes() == search("BILL-4412", offset=1).notes() == search("walrus").notes() == []
 
 
+def test_a_tool_call_with_all_the_words_comes_before_messages_with_one(tmp_path, search):
+    Logbook(tmp_path, "one").exchange("Which gauge?", "The tide gauge.")
+    Logbook(tmp_path, "other").exchange("And Brest?", "Brest is next.")
+    log = Logbook(tmp_path, "both")
+    log.start_turn()
+    log.tool("bash", {"command": "make"}, "At Brest there is a faulty old gauge, which reads too high.")
+    log.end_turn()
+    assert search("gauge Brest").hits[0].session == "both"
+
+
 @pytest.mark.parametrize(("name", "bare"), [("C++", "C"), ("C#", "C"), (".NET", "net"), ("--force", "force")])
 def test_signs_tell_names_apart(tmp_path, search, name, bare):
     Logbook(tmp_path, "bare").exchange(f"Use {bare}")
