@@ -110,8 +110,8 @@ class Vectors:
     def _queue(self, where: str, values: Sequence[object]) -> None:
         self._db.execute(
             f"""INSERT INTO unembedded (text, scope, time_ms)
-                SELECT g.text, s.scope, g.time_ms FROM segments g JOIN sessions s ON s.key = g.session
-                WHERE {where} AND g.inherited = 0 AND g.kind IN ({", ".join("?" * len(EMBEDDED_KINDS))})
+                SELECT g.text, s.scope, g.time_ms FROM segments g, sessions s
+                WHERE s.key = g.session AND {where} AND g.inherited = 0 AND g.kind IN ({", ".join("?" * len(EMBEDDED_KINDS))})
                 ON CONFLICT DO NOTHING""",
             [*values, *EMBEDDED_KINDS],
         )

@@ -197,8 +197,8 @@ class Writer(Reader):
 
     def _release(self, texts: Sequence[int]) -> None:
         """Give texts that lost their owner to another session that holds them, or else delete them."""
-        holders = f"""SELECT g.text, g.session FROM segments g JOIN sessions s ON s.key = g.session
-                      WHERE g.text IN ({{}}) ORDER BY {_ORIGINALITY}"""
+        holders = f"""SELECT g.text, g.session FROM ({{}}) j CROSS JOIN segments g CROSS JOIN sessions s
+                      WHERE g.text = j.value AND s.key = g.session ORDER BY {_ORIGINALITY}"""
         heirs: dict[int, int] = dict(reversed(list(self._each(holders, texts))))
         self.db.executemany(
             "UPDATE segments SET inherited = 0 WHERE text = ? AND session = ?", list(heirs.items())
