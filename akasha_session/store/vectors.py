@@ -111,7 +111,8 @@ class Vectors:
         self._db.execute(
             f"""INSERT INTO unembedded (text, scope, time_ms)
                 SELECT g.text, s.scope, g.time_ms FROM segments g, sessions s
-                WHERE s.key = g.session AND {where} AND g.inherited = 0 AND g.kind IN ({", ".join("?" * len(EMBEDDED_KINDS))})
+                WHERE s.key = g.session AND {where} AND g.inherited = 0
+                      AND g.kind IN ({", ".join("?" * len(EMBEDDED_KINDS))})
                 ON CONFLICT DO NOTHING""",
             [*values, *EMBEDDED_KINDS],
         )
