@@ -15,15 +15,14 @@ import akasha_hookspecs as live
 from akasha_session._recent import Recent
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.coding_agents.config import AgentConfig
+from akasha_session.hosts.serving import TOOL_PREFIX, answer_call
 from akasha_session.runtime import Akasha
-from akasha_session.signals import describe
 from akasha_session.sources.decode import loads
-from akasha_session.tools import call_tool, offered
+from akasha_session.tools import offered
 
 #: What a hook received, and what it answers.
 Fields = Mapping[str, Any]
 
-_TOOL_PREFIX = "mcp__akasha__"
 #: How long a prompt waits for the index to catch up: a session's first one, and a later one.
 _FIRST_WAIT_SECONDS, _WAIT_SECONDS = 1.5, 0.06
 _STOP_NOW = "No more tools will run in this turn: end it, and tell the user what blocks you."
@@ -75,15 +74,7 @@ class AgentHooks:
     def use_tool(self, call: Fields) -> tuple[str, bool]:
         """Answer the model's call with a text, and whether that is an error."""
         session = _thread_of(call) or self._asker
-        try:
-            incomplete, memory = not self._akasha.catch_up(), self._akasha.memory_for()
-            name, arguments = str(call.get("name")), call.get("arguments")
-            return call_tool(memory, name, arguments, session=session, incomplete=incomplete), False
-        except AkashaError as error:
-            return str(error), True
-        except Exception as error:
-            self._akasha.signals.report_failure(f"{_TOOL_PREFIX}{call.get('name')}", error, session or "")
-            return describe(error), True
+        return answer_call(self._akasha, str(call.get("name")), call.get("arguments"), session)
 
     def hear(self, call: Fields) -> Fields:
         """Answer a hook."""
@@ -139,7 +130,7 @@ class AgentHooks:
     def _calling(self, session: _Session, fields: Fields) -> Fields:
         if refusal := self._screen(session, fields):
             return {**_decision("deny", refusal), **_stop(session, fields)}
-        is_ours = fields["tool_name"] in [_TOOL_PREFIX + tool.name for tool in self._tools]
+        is_ours = fields["tool_name"] in [TOOL_PREFIX + tool.name for tool in self._tools]
         if is_ours and fields["host"] == "claude-code":
             self._asker = session.id  # the call itself names no session
             return _decision("allow", "akasha-session's tools only read its index")

@@ -11,8 +11,11 @@ import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, BinaryIO
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from akasha_session.hosts.serving import HostPipe
+from akasha_session.tools import INSTRUCTIONS
 
 if TYPE_CHECKING:
     from akasha_session.hosts.coding_agents.hooks import AgentHooks
@@ -21,16 +24,11 @@ if TYPE_CHECKING:
 HOOK_TOOL = "hook"
 _PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _NO_SUCH_METHOD = -32601
-_INSTRUCTIONS = (
-    "Memory of this user's past sessions, in this and their other coding agents, including what compaction"
-    " folded away. Search it before asking the user to repeat themselves."
-)
 
 
 class AgentServer:
-    def __init__(self, config_path: str, output: BinaryIO) -> None:
-        self._config_path, self._output = config_path, output
-        self._writing = threading.Lock()
+    def __init__(self, config_path: str, pipe: HostPipe) -> None:
+        self._config_path, self._send = config_path, partial(pipe.send, jsonrpc="2.0")
 
     @cached_property
     def _hooks(self) -> "AgentHooks":
@@ -61,7 +59,7 @@ class AgentServer:
                 "protocolVersion": asked if asked in _PROTOCOLS else _PROTOCOLS[0],
                 "capabilities": {"tools": {}},
                 "serverInfo": {"name": "akasha", "version": "1"},
-                "instructions": _INSTRUCTIONS,
+                "instructions": INSTRUCTIONS,
             }
             self._send(id=number, result=result)
         elif method == "ping":
@@ -79,19 +77,11 @@ class AgentServer:
     def _send_text(self, number: object, text: str, is_error: bool = False) -> None:
         self._send(id=number, result={"content": [{"type": "text", "text": text}], "isError": is_error})
 
-    def _send(self, **message: object) -> None:
-        with self._writing:
-            self._output.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
-            self._output.flush()
-
 
 def main(config_path: str) -> None:
-    # Keep the pipe for ourselves: what a plugin prints goes to stderr.
-    output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, _end)
-    AgentServer(config_path, output).serve(sys.stdin.buffer)
+    AgentServer(config_path, HostPipe()).serve(sys.stdin.buffer)
     _end()
 
 

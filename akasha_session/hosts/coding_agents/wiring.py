@@ -13,8 +13,9 @@ from typing import Any, ClassVar
 from akasha_hookspecs import Source
 from akasha_session.errors import AkashaError
 from akasha_session.hosts.coding_agents import server
-from akasha_session.hosts.coding_agents.config import FORMAT_VERSION, AgentConfig
+from akasha_session.hosts.coding_agents.config import AgentConfig
 from akasha_session.hosts.coding_agents.settings_files import JsonFile, Keys, TomlFile
+from akasha_session.hosts.config import FORMAT_VERSION
 from akasha_session.hosts.installation import (
     Change,
     Finding,
@@ -80,16 +81,10 @@ class Wiring(ABC):
 
         An earlier install's data directory and settings stay unless given again; None resets a setting.
         """
-        config = AgentConfig(version=FORMAT_VERSION, data_dir="", settings={})
-        if self._config.exists():
-            try:
-                config = self.config()
-            except AkashaError as error:
-                raise AkashaError(f"{error}; mend that file, or delete it to start afresh") from error
+        blank = AgentConfig(version=FORMAT_VERSION, data_dir="", settings={})
+        config = AgentConfig.earlier(self._config) or blank
         config.data_dir = str(data_dir_path(data_dir or env_path("AKASHA_DIR") or config.data_dir))
-        merged = {**config.settings, **(settings or {})}
-        config.settings = {name: value for name, value in merged.items() if value is not None}
-        config.keywords()
+        config.update(settings)
 
         servers, hooks = self._servers(config.blanks), self._hooks(config.blanks)
         present = servers.get(*self._server_keys)

@@ -1,36 +1,28 @@
 """The process that the plugin starts. It reads DSH's events and questions as lines of JSON, and answers."""
 
-import json
-import os
 import signal
 import sys
-import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from akasha_session.errors import AkashaError
 from akasha_session.hosts.dsh.config import Config
 from akasha_session.hosts.dsh.translate import dispatch
+from akasha_session.hosts.serving import SEARCH_TOOL, TOOL_PREFIX, HostPipe, answer_call
 from akasha_session.paths import dsh_home_path
 from akasha_session.runtime import Akasha
-from akasha_session.signals import describe
 from akasha_session.sources.decode import loads
-from akasha_session.tools import call_tool, offered
+from akasha_session.tools import offered
 
-_TOOL_PREFIX = "mcp__akasha__"
-_SEARCH = f"{_TOOL_PREFIX}search"
 # With none, the bar names the command.
-_SEARCH_BY_REACH = {"direct": _SEARCH, "code": f"tools.{_SEARCH}() in run_code", "none": None}
+_SEARCH_BY_REACH = {"direct": SEARCH_TOOL, "code": f"tools.{SEARCH_TOOL}() in run_code", "none": None}
 _THREADS = 4
 
 
 class Sidecar:
-    def __init__(self, akasha: Akasha, output: BinaryIO) -> None:
-        self._akasha = akasha
-        self._output = output
-        self._writing = threading.Lock()
+    def __init__(self, akasha: Akasha, pipe: HostPipe) -> None:
+        self._akasha, self._send = akasha, pipe.send
         # Tools and reminders run beside the events, so that a slow one never delays a bar.
         self._tool_threads = ThreadPoolExecutor(_THREADS, "akasha-tool")
         self._reminder_threads = ThreadPoolExecutor(_THREADS, "akasha-reminder")
@@ -38,14 +30,14 @@ class Sidecar:
     def serve(self, lines: Iterable[bytes]) -> None:
         """Handle messages in order until the host closes our input."""
         tools = [
-            {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
+            {"name": TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in offered(self._akasha.settings.tools)
         ]
         waits = {
             name: 1000 * self._akasha.settings.reminder_wait(after_compaction=after)
             for name, after in (("usual", False), ("afterCompaction", True))
         }
-        self._send(type="ready", tools=tools, searchTool=_SEARCH, reminderWaitMs=waits)
+        self._send(type="ready", tools=tools, searchTool=SEARCH_TOOL, reminderWaitMs=waits)
         with self._tool_threads, self._reminder_threads:
             for line in lines:
                 try:
@@ -72,36 +64,18 @@ class Sidecar:
         self._send(type="answer", id=question, text=self._akasha.reminder(session))
 
     def _answer_tool(self, call: Mapping[str, Any]) -> None:
-        name, session = call["name"].removeprefix(_TOOL_PREFIX), call.get("sessionId")
-        try:
-            incomplete = not self._akasha.catch_up()
-            memory, arguments = self._akasha.memory_for(), call.get("arguments")
-            answer = {"text": call_tool(memory, name, arguments, session=session, incomplete=incomplete)}
-        except AkashaError as error:
-            answer = {"error": str(error)}
-        except Exception as error:
-            self._akasha.signals.report_failure(call["name"], error, session or "")
-            answer = {"error": describe(error)}
-        self._send(type="answer", id=call["id"], **answer)
-
-    def _send(self, **message: object) -> None:
-        line = f"{json.dumps(message)}\n".encode()  # ASCII, since Node ends a line at U+2028 too
-        with self._writing:
-            self._output.write(line)
-            self._output.flush()
+        name, session = call["name"].removeprefix(TOOL_PREFIX), call.get("sessionId")
+        text, is_error = answer_call(self._akasha, name, call.get("arguments"), session)
+        self._send(type="answer", id=call["id"], **{"error" if is_error else "text": text})
 
 
 def main(config_path: str) -> None:
     # Ctrl-C reaches the whole process group, and the host's last turn is still to be indexed.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Keep the pipe for ourselves: what a plugin prints goes to stderr.
-    output = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    config = Config.read(Path(config_path))
-    settings = {"search_command": True, **config.settings}
+    pipe, config = HostPipe(), Config.read(Path(config_path))
     # The host's environment, which we inherit, names its home.
-    with Akasha(config.data_dir, dsh_home_path(), **settings) as akasha:
-        Sidecar(akasha, output).serve(sys.stdin.buffer)
+    with Akasha(dsh_home=dsh_home_path(), **config.keywords()) as akasha:
+        Sidecar(akasha, pipe).serve(sys.stdin.buffer)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,7 @@ def bundle(data_dir: Path | str | None = None, *, settings: Mapping[str, Any] | 
     layout = Layout(folder / SDK_PATCHES / "bundle")
     rows = [{"insert": [{"id": _BUNDLE_ROW_ID, "name": LOADER}]}]
     own = {layout.patch: rows, layout.folder / "package.json": _MANIFEST}
-    plan = layout.plugin_files(_updated_config(layout, folder, settings or {}))
+    plan = layout.plugin_files(Config.of_this_python(folder, settings, Config.earlier(layout.config)))
     carry_out(plan | {path: json.dumps(content, indent=2).encode() for path, content in own.items()})
     return str(layout.folder)
 
@@ -117,7 +117,8 @@ def install(
     """
     layout = Layout(dsh_home_path(dsh_home))
     patches = layout.read_patch()
-    plan = layout.plugin_files(_updated_config(layout, data_dir_of(layout, data_dir), settings or {}))
+    config = Config.of_this_python(data_dir_of(layout, data_dir), settings, Config.earlier(layout.config))
+    plan = layout.plugin_files(config)
     if not patches.has_row:  # last, since a running host may load the row at once
         plan |= {layout.original: content_of(layout.patch), layout.patch: patches.with_row()}
     return carry_out(plan, dry_run=dry_run)
@@ -163,14 +164,3 @@ def _installed(home: Layout) -> Iterator[Config]:
     for layout in home, *home.bundles:
         with suppress(AkashaError):
             yield Config.read(layout.config)
-
-
-def _updated_config(layout: Layout, data_dir: Path, settings: Mapping[str, Any]) -> Config:
-    try:
-        earlier = Config.read(layout.config).settings if layout.config.exists() else {}
-    except AkashaError as error:
-        raise AkashaError(f"{error}; mend that file, or delete it to start afresh") from error
-    merged = {**earlier, **settings}
-    return Config.of_this_python(
-        data_dir, {name: value for name, value in merged.items() if value is not None}
-    )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attrs import field, frozen
 
 from akasha_session.errors import InvalidInput
-from akasha_session.hosts.mcp_connection import BridgeError, Connection, Json, render_text
+from akasha_session.hosts.mcp_bridge.connection import BridgeError, Connection, Json, render_text
 
 if TYPE_CHECKING:
     from mcp import types

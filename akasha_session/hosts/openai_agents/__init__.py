@@ -39,7 +39,7 @@ from akasha_session.errors import LoopCancelled
 from akasha_session.hosts import openai_items
 from akasha_session.hosts.adapter import Adapter, NameSource, NewInput, Outcome, calling_run, setting
 from akasha_session.hosts.conversation import UNAVAILABLE, Conversation, Run, memory_tools, off_the_loop
-from akasha_session.hosts.openai_agents_model import ModelProxy, Requests, WatchedProvider
+from akasha_session.hosts.openai_agents.model import ModelProxy, Requests, WatchedProvider
 from akasha_session.hosts.openai_items import as_item
 from akasha_session.runtime import Akasha
 

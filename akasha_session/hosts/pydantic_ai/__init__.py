@@ -37,7 +37,7 @@ from pydantic_core import to_jsonable_python
 from akasha_session import tools
 from akasha_session.hosts.adapter import Adapter, NameSource, NewInput, Outcome, calling_run, setting
 from akasha_session.hosts.conversation import Conversation, Run
-from akasha_session.hosts.pydantic_ai_model import WatchedModel, prompt_text
+from akasha_session.hosts.pydantic_ai.model import WatchedModel, prompt_text
 from akasha_session.runtime import Akasha
 
 __all__ = ["AkashaCapability"]

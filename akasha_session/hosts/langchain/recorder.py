@@ -11,7 +11,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from akasha_session.errors import LoopCancelled
 from akasha_session.hosts.adapter import NewInput, calling_run, setting
 from akasha_session.hosts.conversation import Run, as_text
-from akasha_session.hosts.langchain_callbacks import (
+from akasha_session.hosts.langchain.callbacks import (
     Chain,
     ModelWatch,
     RequestGate,
@@ -22,7 +22,7 @@ from akasha_session.hosts.langchain_callbacks import (
     request_gate,
     running_node,
 )
-from akasha_session.hosts.langchain_messages import (
+from akasha_session.hosts.langchain.messages import (
     count_prompts,
     input_of,
     is_summary,

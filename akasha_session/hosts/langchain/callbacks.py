@@ -16,7 +16,7 @@ from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from akasha_session.hosts.conversation import Run
-from akasha_session.hosts.langchain_messages import key_of, messages_in, summary_in, words
+from akasha_session.hosts.langchain.messages import key_of, messages_in, summary_in, words
 
 
 class StreamCut(GraphBubbleUp):

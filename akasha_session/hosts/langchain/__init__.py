@@ -16,9 +16,9 @@ from langgraph.runtime import get_runtime
 from akasha_session.errors import LoopCancelled
 from akasha_session.hosts.adapter import Adapter, NameSource, calling_run
 from akasha_session.hosts.conversation import SEARCH_TOOL, UNAVAILABLE, Guard, memory_tools
-from akasha_session.hosts.langchain_callbacks import Withdrawn, running_node
-from akasha_session.hosts.langchain_messages import MESSAGES, messages_in
-from akasha_session.hosts.langchain_recorder import GraphRecorder
+from akasha_session.hosts.langchain.callbacks import Withdrawn, running_node
+from akasha_session.hosts.langchain.messages import MESSAGES, messages_in
+from akasha_session.hosts.langchain.recorder import GraphRecorder
 from akasha_session.runtime import Akasha
 from akasha_session.tools import Tool
 
