@@ -2,9 +2,12 @@
 
 import re
 import time
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from akasha_session.names import hashed_name
+
+if TYPE_CHECKING:
+    from akasha_session.models import Totals
 
 # Controls other than tab and newline, and the marks that reorder or break a line.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -58,6 +61,10 @@ def local_time(time_ms: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def holdings(totals: "Totals") -> str:
+    return f"{counted(totals.segments, 'segment')} of {counted(totals.sessions, 'session')}"
 
 
 def origin(project: str, title: str) -> str:

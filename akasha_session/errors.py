@@ -31,7 +31,9 @@ class MissingExtra(AkashaError, ImportError):
     """A feature whose libraries, those of an extra, are not installed."""
 
     def __init__(self, feature: str, cause: ImportError, extra: str = "serve") -> None:
-        super().__init__(f'{feature} needs the {extra} extra: install "akasha-session[{extra}]" ({cause})')
+        super().__init__(
+            f'{feature} needs the {extra} extra: pip install "akasha-session[{extra}]" ({cause})'
+        )
 
 
 def require_counts(least: int = 0, /, **values: int) -> None:

@@ -17,7 +17,7 @@ from akasha_session.index.indexer import Indexer
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.models import Segment, Session, SessionList, Totals, Turn, kinds_of
 from akasha_session.names import DEFAULT_SCOPE, Name, name_of
-from akasha_session.paths import data_dir_path
+from akasha_session.paths import checked_path, data_dir_path
 from akasha_session.search import SearchResult
 from akasha_session.search.periods import Moment, parse_period
 from akasha_session.sources.dsh.layout import DshHome
@@ -174,13 +174,18 @@ class Memory:
             links.homes.extend(home for home in dict.fromkeys(wanted) if home not in links.homes)
         return link
 
-    def unlink(self, source: str) -> list[Link]:
-        """Stop reading a source's linked homes, and take their sessions out of the index."""
+    def unlink(self, source: str, folder: Path | str | None = None) -> list[Link]:
+        """Stop reading a source's linked homes, or the one in `folder`, and take their sessions out."""
+        source, path = source.strip().lower(), checked_path(f"the folder of {source}", folder)
         with changing_links(self.data_dir, self.shared_scope) as links:
-            if not (leaving := [home for home in links.homes if home.source == source]):
-                raise NotFound(f"no home of {source!r} is linked")
+            leaving = [
+                home for home in links.homes if home.source == source and path in (None, Path(home.folder))
+            ]
+            if not leaving:
+                raise NotFound(f"no home of {source!r} is linked" + (f" at {folder}" if path else ""))
+            root = self._homes.home_of(leaving[0], links.scope).root if path else None
             links.homes[:] = [home for home in links.homes if home not in leaving]
-        self._drop(SessionFilter(links.scope, source=source))
+        self._drop(SessionFilter(links.scope, root=root, source=source))
         return leaving
 
     def exclude(self, project: Path | str) -> list[str]:
@@ -197,12 +202,14 @@ class Memory:
 
     def include(self, project: Path | str) -> None:
         """Undo `exclude`. Sessions come back from the logs that their host still has."""
-        from akasha_session.projects import project_name
+        from akasha_session.projects import project_name, project_pattern
 
+        name = project_name(project)
         with changing_links(self.data_dir, self.shared_scope) as links:
-            if (name := project_name(project)) not in links.excluded:
-                raise NotFound(f"the project {name!r} is not excluded")
-            links.excluded.remove(name)
+            others = [each for each in links.excluded if project_pattern(each) != project_pattern(name)]
+            if others == links.excluded:
+                raise NotFound(f"{name!r} is not among the excluded projects: {', '.join(others) or 'none'}")
+            links.excluded[:] = others
         self._drop(SessionFilter(project=name))  # those that only visited it, to be read again
 
     def forget(self, session: "Name | None" = None, *, scope: "Name | None" = None) -> "Forgotten":

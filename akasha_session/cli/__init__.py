@@ -59,11 +59,22 @@ class _LazyGroup(click.Group):
         command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), name)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Give each command's first sentence whole, where click would cut it off at the margin."""
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, each.get_short_help_str(sys.maxsize)) for name, each in commands.items() if each]
+            )
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="akasha-session")
 def main() -> None:
-    """Search, inspect and hand over agent sessions."""
+    """Search, inspect and hand over agent sessions.
+
+    New here? Run `demo` to see what it does, and `install` to add it to your hosts.
+    """
     # A pipe on Windows would otherwise get a code page that cannot hold most sessions.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from akasha_session.cli.output import print_json, printable, warn
+from akasha_session.cli.output import print_json, warn
+from akasha_session.display import printable
 from akasha_session.errors import AkashaError, InvalidInput, StoreError
 
 if TYPE_CHECKING:
@@ -85,6 +86,12 @@ def _store_chosen(store: str | None) -> Iterator[None]:
 
 
 scope_option = click.option("--scope", help="See only this scope.")
+project_option = click.option(
+    "-p", "--project", help="Only this project: its folder's name, or a path such as `.`."
+)
+archived_option = click.option(
+    "--archived/--active", default=None, help="Only archived sessions, or only the others."
+)
 
 
 def warn_if_no_logs(memory: "Memory") -> None:

@@ -5,7 +5,8 @@ import sys
 import click
 
 from akasha_session.cli.common import Options, command, index_with_progress, scope_option, warn_if_no_logs
-from akasha_session.cli.output import one_line, print_json, print_table, warn
+from akasha_session.cli.output import print_json, print_table, warn
+from akasha_session.display import counted, holdings, one_line
 
 
 @command
@@ -22,10 +23,10 @@ def index(options: Options, embedder: str | None) -> None:
     else:
         pruned = f", {report.pruned:,} gone" if report.pruned else ""
         click.echo(
-            f"Added {report.added:,} segments from {report.indexed:,} logs"
+            f"Added {counted(report.added, 'segment')} from {counted(report.indexed, 'log')}"
             f" ({report.unchanged:,} unchanged{pruned})."
-            f" The index holds {totals.segments:,} segments of {totals.sessions:,} sessions."
-            + (f" {report.embedded:,} messages got vectors." if report.embedded else "")
+            f" The index holds {holdings(totals)}."
+            + (f" {counted(report.embedded, 'message')} got vectors." if report.embedded else "")
         )
     sys.exit(bool(report.errors))
 

@@ -8,7 +8,7 @@ import click
 
 from akasha_session.cli.common import Options, command, index_with_progress
 from akasha_session.cli.output import print_json, warn
-from akasha_session.display import counted, one_line, printable
+from akasha_session.display import holdings, one_line, printable
 from akasha_session.errors import AkashaError, InvalidInput
 from akasha_session.hosts.coding_agents.wiring import WIRINGS
 from akasha_session.hosts.doctor import examine
@@ -59,9 +59,7 @@ def install(options: Options, hosts: tuple[str, ...], assignments: tuple[str, ..
         return
     _print_changes(changes, dry_run, otherwise="Already installed." if hosts else "Nothing was installed.")
     if totals:
-        click.echo(
-            f"The index holds {counted(totals.segments, 'segment')} of {counted(totals.sessions, 'session')}."
-        )
+        click.echo(f"The index holds {holdings(totals)}.")
     for step in next_steps:
         click.echo(f"{step[0].upper()}{step[1:]}.")
 

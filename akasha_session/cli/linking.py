@@ -37,13 +37,14 @@ def link(options: Options, source: str | None, folder: str | None) -> None:
 
 @command
 @click.argument("source")
-def unlink(options: Options, source: str) -> None:
-    """Stop reading the sessions of SOURCE, and take them out of the index.
+@click.argument("folder", required=False)
+def unlink(options: Options, source: str, folder: str | None) -> None:
+    """Stop reading the sessions of SOURCE, or only those in FOLDER, and take them out of the index.
 
     Our copies of the logs that it has deleted stay, for when you link it again.
     """
     with options.memory(catch_up=False) as memory:
-        homes = memory.unlink(source.lower())
+        homes = memory.unlink(source, folder)
     if options.json:
         print_json({"ok": True, "homes": [home._asdict() for home in homes]})
     else:

@@ -7,9 +7,7 @@ from typing import Any
 import attrs
 import click
 
-from akasha_session.display import UNPRINTABLE
-from akasha_session.display import one_line as one_line
-from akasha_session.display import printable as printable
+from akasha_session.display import UNPRINTABLE, one_line, printable
 
 
 def warn(message: str) -> None:

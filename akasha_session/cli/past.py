@@ -5,17 +5,15 @@ from pathlib import Path
 
 import click
 
-from akasha_session.cli.common import Options, command, scope_option
+from akasha_session.cli.common import Options, command, project_option, scope_option
 from akasha_session.cli.output import print_json
 from akasha_session.display import local_time, one_line, printable
-
-_project_option = click.option("--project", help="Only this project: its path, or a folder's name in that.")
 
 
 @command
 @click.argument("error", nargs=-1, required=True)
-@_project_option
-@click.option("--limit", default=5, show_default=True, help="The most fixes to list.")
+@project_option
+@click.option("-n", "--limit", default=5, show_default=True, help="The most fixes to list.")
 @scope_option
 def fixes(
     options: Options, error: tuple[str, ...], project: str | None, limit: int, scope: str | None
@@ -36,8 +34,8 @@ def fixes(
 
 @command
 @click.argument("path")
-@_project_option
-@click.option("--limit", default=20, show_default=True, help="The most changes to list.")
+@project_option
+@click.option("-n", "--limit", default=20, show_default=True, help="The most changes to list.")
 @scope_option
 def file_history(options: Options, path: str, project: str | None, limit: int, scope: str | None) -> None:
     """List who changed a file, when and for which request. The end of its PATH will do."""

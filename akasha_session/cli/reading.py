@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from akasha_session.cli.common import Options, command, scope_option
+from akasha_session.cli.common import Options, archived_option, command, project_option, scope_option
 from akasha_session.cli.output import print_json, print_table
 from akasha_session.display import caption, counted, local_time, one_line, printable, shorten
 from akasha_session.reading.phrasing import node_heading, omission
@@ -16,9 +16,9 @@ _COUNT = click.IntRange(0)
 
 
 @command
-@click.option("-p", "--project", help="Only this project: its folder's name, or a path such as `.`.")
+@project_option
 @click.option("--source", help="Only this host's, such as dsh, claude-code, codex or journal.")
-@click.option("--archived/--active", default=None, help="Only archived sessions, or only the others.")
+@archived_option
 @click.option("--subagents/--no-subagents", default=True, help="Whether to list subagents' sessions.")
 @click.option("-n", "--limit", type=_COUNT, default=50, show_default=True, help="Sessions to show.")
 @click.option("--offset", type=_COUNT, default=0, help="Sessions to skip.")

@@ -6,7 +6,8 @@ from typing import get_args
 import click
 
 from akasha_session.cli.common import Options, command
-from akasha_session.cli.output import one_line, print_json, warn
+from akasha_session.cli.output import print_json, warn
+from akasha_session.display import one_line
 from akasha_session.hosts.replay import Replay
 from akasha_session.settings import Language
 from akasha_session.signals import Observation

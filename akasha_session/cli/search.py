@@ -4,8 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from akasha_session.cli.common import Options, command, scope_option, warn_if_no_logs
-from akasha_session.cli.output import print_json
+from akasha_session.cli.common import (
+    Options,
+    archived_option,
+    command,
+    project_option,
+    scope_option,
+    warn_if_no_logs,
+)
+from akasha_session.cli.output import print_json, warn
 from akasha_session.display import caption, counted, one_line, origin, shorten
 
 if TYPE_CHECKING:
@@ -18,7 +25,7 @@ _NARROWING = ("session", "project", "since", "until", "folded", "file", "tool", 
 @command
 @click.argument("query", nargs=-1, required=True)
 @click.option("-s", "--session", help="Only this session; a unique prefix will do.")
-@click.option("-p", "--project", help="Only this project: its folder's name, or a path such as `.`.")
+@project_option
 @click.option("-k", "--kind", multiple=True, help="Only intent, conclusion, action, process or summary.")
 @click.option("--since", metavar="TIME", help="A date, a time or an age: 2026-03-01, yesterday, 7d.")
 @click.option("--until", metavar="TIME", help="Like --since.")
@@ -27,7 +34,7 @@ _NARROWING = ("session", "project", "since", "until", "folded", "file", "tool", 
 @click.option("--outcome", help="Only tool calls that were ok, failed or are pending.")
 @click.option("--source", metavar="NAME", help="Only this host: dsh, claude-code, codex or journal.")
 @click.option("--folded", is_flag=True, help="Only what compaction took off the surface.")
-@click.option("--archived/--active", default=None, help="Only archived sessions, or only the others.")
+@archived_option
 @click.option("--reasoning", is_flag=True, help="Include the model's reasoning.")
 @click.option("--subagents", is_flag=True, help="Include subagents' work even if others have it too.")
 @click.option("-n", "--limit", type=click.IntRange(1), default=10, show_default=True, help="Hits to show.")
@@ -48,6 +55,8 @@ def search(
         if options.json:
             print_json(result)
             return
+        if result.lexical_only:
+            warn(f"search by meaning is incomplete: {result.lexical_only}")
         if result.hits:
             click.echo("\n\n".join([*result.notes(), *map(_hit, result.hits)]))
         else:
@@ -68,7 +77,7 @@ def _hit(hit: "Hit") -> str:
     if hit.by_meaning:
         remarks.append("near in meaning")
     elif hit.missing:
-        remarks.append(f"lacks {shorten(' '.join(hit.missing), 40)}")
+        remarks.append(f"lacks: {shorten(' '.join(hit.missing), 40)}")
     return (
         f"{click.style(one_line(hit.session), fg='cyan')}  {origin(hit.project, hit.title)}\n"
         f"  {click.style(', '.join(remarks), dim=True)}\n"
@@ -78,7 +87,8 @@ def _hit(hit: "Hit") -> str:
 
 def _nothing_found(memory: "Memory", narrowed: bool) -> str:
     advice = "Try other words, or fewer filters." if narrowed else "Try other words."
-    return f"No matches; the index holds {counted(memory.totals().sessions, 'session')}. {advice}"
+    holder = "the index" if memory.scope is None else "this scope"
+    return f"No matches; {holder} holds {counted(memory.totals().sessions, 'session')}. {advice}"
 
 
 def _hints(result: "SearchResult", offset: int) -> list[str]:

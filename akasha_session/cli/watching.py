@@ -8,6 +8,7 @@ import click
 
 from akasha_session.cli.common import Options, command, scope_option
 from akasha_session.cli.output import print_json, print_table, warn
+from akasha_session.display import counted
 from akasha_session.errors import AkashaError, InvalidInput
 from akasha_session.hosts.dsh.wiring import installed_settings
 from akasha_session.observation_log import read_observations
@@ -20,7 +21,7 @@ from akasha_session.watch.hits import Sensitivity
 _LOOPS_SHOWN = 3
 _SCAN_HINT = "`akasha-session scan` looks through existing history."
 
-session_option = click.option("--session", default="", help="Only sessions whose id begins so.")
+_session_option = click.option("--session", default="", help="Only sessions whose id begins so.")
 
 
 def _observed(options: Options, session: str, *kinds: str) -> list[Observation]:
@@ -33,7 +34,7 @@ def _observed(options: Options, session: str, *kinds: str) -> list[Observation]:
 
 
 @command
-@session_option
+@_session_option
 def loopwatch(options: Options, session: str) -> None:
     """List the loops that were observed live."""
     loops = _with_costs(_observed(options, session, "loop-watch", "loop-cost"))
@@ -76,11 +77,11 @@ def _with_costs(observations: list[Observation]) -> list[dict[str, Any]]:
 
 
 def _cost(steps: int, tokens: int) -> str:
-    return f"Loops cost {steps:,} step{'' if steps == 1 else 's'} and about {tokens:,} tokens."
+    return f"Loops cost {counted(steps, 'step')} and about {tokens:,} tokens."
 
 
 @command
-@session_option
+@_session_option
 def density(options: Options, session: str) -> None:
     """Sum up each session's formatting density, as observed live."""
     by_session = defaultdict(list)
@@ -157,7 +158,8 @@ def scan(
     if listed:
         print_table(("Session", "Peak bold/1k", "Loops", "Steps", "Tokens", "Title"), map(_scan_row, listed))
     click.echo(
-        f"{degraded:,} of {len(scanned):,} sessions degraded." + (f" {_cost(steps, tokens)}" if loops else "")
+        f"{degraded:,} of {counted(len(scanned), 'session')} degraded."
+        + (f" {_cost(steps, tokens)}" if loops else "")
     )
 
 

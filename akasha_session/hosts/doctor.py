@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from akasha_session.display import counted
+from akasha_session.display import counted, holdings
 from akasha_session.errors import AkashaError, InvalidInput
 from akasha_session.hosts.coding_agents.wiring import WIRINGS
 from akasha_session.hosts.dsh import doctor as dsh
@@ -60,7 +60,7 @@ def _index(dsh_home: Path, data_dir: Path) -> Finding:
     except (AkashaError, OSError) as error:
         fix = f"make {data_dir} writable, or name another with --data-dir"
         return Finding("index", "problem", str(error), fix)
-    detail = f"{counted(totals.segments, 'segment')} of {counted(totals.sessions, 'session')} in {data_dir}"
+    detail = f"{holdings(totals)} in {data_dir}"
     if report.errors:
         return Finding("index", "problem", f"{detail}; {report.errors[0]}", "make that readable, or move it")
     behind = f"; caught up with {counted(report.indexed, 'log')}" if report.indexed else ""

@@ -32,10 +32,15 @@ def test_each_command_takes_the_shared_options_and_is_documented(name):
     assert f"| `{name}" in (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
 
 
+def test_the_list_of_commands_cuts_no_sentence_short():
+    listing = CliRunner().invoke(main, ["--help"]).output.partition("Commands:")[2]
+    assert all(f"\n  {name} " in listing for name in COMMANDS) and "..." not in listing
+
+
 def test_index_stats_and_forget(run, home):
     assert "found no session logs" in run("index")
     Logbook(home, "first-session").exchange("hello")
-    assert "Added 2 segments from 1 logs" in run("index")
+    assert "Added 2 segments from 1 log (" in run("index")
     assert run("index", "--json")["added"] == 0
     assert run("stats", "--json")["kinds"]["intent"] == 1
     assert "Segments" in run("stats")

@@ -74,6 +74,18 @@ def test_the_choice_outlives_the_index(memory, home, data_dir):
         assert sessions(other.search("doctor"))[0] == "health"
 
 
+def test_an_unreadable_choice_is_reported_and_can_be_made_anew(memory, home, data_dir):
+    def run(*words):
+        return CliRunner().invoke(main, [*words, "--data-dir", str(data_dir), "--home", str(home)])
+
+    memory.index()
+    (data_dir / "embedder.v1").write_text("local:model", "utf-16")
+    searched = run("search", "anything")
+    assert searched.exit_code == 0 and "there is no embedder" in searched.stderr
+    assert run("index", "--embedder", "none").exit_code == 0
+    assert "embedder" not in run("search", "anything").stderr
+
+
 def test_another_model_makes_all_vectors_anew(memory, home, data_dir, server):
     memory.index()
     with Memory(data_dir, home, embedder=f"openai:other@{server.url}") as other:

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from akasha_hookspecs import Header, Log, Reading, Source, history, hookimpl
-from akasha_session import Akasha, InvalidInput, Memory
+from akasha_session import Akasha, InvalidInput, Memory, NotFound
 from akasha_session.cli import main
 from akasha_session.testing import StubHost
 from support.logbook import Logbook
@@ -69,6 +69,30 @@ def test_a_home_is_read_once_linked_and_then_by_everyone_but_an_app(memory, note
     assert "## Turn 2" in memory.tail("n1").text
     memory.unlink("notes")
     assert found(data_dir, "heron", home, plugins=[NotesPlugin]) == ["s1"]
+
+
+def test_one_folder_of_a_source_can_be_unlinked_even_when_it_is_gone(memory, notes, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (other / "n2.txt").write_text("ibis\n")
+    for folder in notes, other:
+        memory.link("notes", folder)
+    memory.index()
+    shutil.rmtree(other)
+    with pytest.raises(NotFound, match="no home of 'notes' is linked at"):
+        memory.unlink("notes", tmp_path)
+    assert len(memory.unlink("Notes", f"{other}/")) == 1
+    memory.index()
+    assert [session.id for session in memory.sessions().rows] == ["n1"]
+
+
+def test_a_project_is_included_in_any_spelling_that_would_exclude_it(memory):
+    for name in "Café", "café", "/srv/private":
+        memory.exclude(name)
+    with pytest.raises(NotFound, match="not among the excluded projects: Café, café, /srv/private"):
+        memory.include("private")
+    for name in unicodedata.normalize("NFD", "CAFÉ"), "/srv/Private/":
+        memory.include(name)
+    assert memory.links().excluded == []
 
 
 def test_what_cannot_be_linked_is_named(memory, tmp_path, data_dir, notes):

@@ -65,7 +65,7 @@ class SqliteStore(Store):
 
     def remembered(self, name: str) -> str | None:
         try:
-            return self._choice(name).read_text("utf-8-sig").strip()
+            return self._choice(name).read_text("utf-8-sig", "replace").strip()
         except (FileNotFoundError, NotADirectoryError):
             return None
 
