@@ -18,7 +18,9 @@ _workspace_option = click.option(
     "--workspace", metavar="DIR", help="Where docs/ is. [default: DSH_WORKSPACE, else the session's folder]"
 )
 _language_option = click.option(
-    "--language", type=click.Choice(get_args(Language)), help="[default: the one that the user wrote in]"
+    "--language",
+    type=click.Choice(get_args(Language), case_sensitive=False),
+    help="[default: the one that the user wrote in]",
 )
 
 

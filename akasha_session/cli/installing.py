@@ -68,7 +68,7 @@ def install(options: Options, hosts: tuple[str, ...], assignments: tuple[str, ..
 @click.argument("host", type=_HOSTS)
 @_dry_run_option
 def uninstall(options: Options, host: str, dry_run: bool) -> None:
-    """Take the plugin out of a host. Its sessions stay in memory, until you `unlink` it."""
+    """Take the plugin out of a host. Its sessions stay in memory: see `unlink` and `forget`."""
     if host == _DSH:
         changes = dsh.uninstall(options.home, dry_run=dry_run)
     else:

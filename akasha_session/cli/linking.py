@@ -3,9 +3,10 @@
 import click
 
 from akasha_session.cli.common import Options, command, index_with_progress
-from akasha_session.cli.output import print_json, print_table
+from akasha_session.cli.output import print_json, print_table, warn
 from akasha_session.display import counted, one_line
 from akasha_session.sources.homes import link_of
+from akasha_session.sources.links import Link
 
 
 @command
@@ -45,6 +46,8 @@ def unlink(options: Options, source: str, folder: str | None) -> None:
     """
     with options.memory(catch_up=False) as memory:
         homes = memory.unlink(source, folder)
+        if memory.dsh and Link("dsh", str(memory.dsh.home)) in homes:
+            warn("the DSH home in use is read without a link too: `exclude` or `forget` takes sessions out")
     if options.json:
         print_json({"ok": True, "homes": [home._asdict() for home in homes]})
     else:

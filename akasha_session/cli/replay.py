@@ -8,6 +8,7 @@ import click
 from akasha_session.cli.common import Options, command
 from akasha_session.cli.output import print_json, warn
 from akasha_session.display import one_line
+from akasha_session.errors import InvalidInput
 from akasha_session.hosts.replay import Replay
 from akasha_session.settings import Language
 from akasha_session.signals import Observation
@@ -41,7 +42,9 @@ def replay(options: Options, file: Path, language: str, verbose: bool) -> None:
 
     Nothing is kept, unless you give --data-dir.
     """
-    if file.is_dir() and (log := log_in(file)):
+    if file.is_dir():
+        if not (log := log_in(file)):
+            raise InvalidInput(f"{file} is not the folder of one DSH session: name a log file in it")
         file = Path(log.path)
     with StubHost(
         options.data_dir, store=options.store or "sqlite", clock=FakeClock(0), language=language

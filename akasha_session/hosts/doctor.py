@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from akasha_session.display import counted, holdings
 from akasha_session.errors import AkashaError, InvalidInput
 from akasha_session.hosts.coding_agents.wiring import WIRINGS
@@ -41,7 +43,8 @@ def examine(dsh_home: Path | str | None = None, data_dir: Path | str | None = No
     serves_an_app = (folder / JOURNAL).exists() or any(start.get("journal") for start in starts)
     is_unused = not (installed or serves_an_app)
     if dsh.is_used(layout, folder) or (is_unused and layout.folder.is_dir()):
-        findings += dsh.examine(layout, folder, starts)
+        label = "dsh " if installed else ""  # beside other hosts, say whose these are
+        findings += [evolve(each, topic=label + each.topic) for each in dsh.examine(layout, folder, starts)]
     elif is_unused:
         findings.append(
             Finding("wiring", "problem", "not installed in any host", "run `akasha-session install`")

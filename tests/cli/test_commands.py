@@ -48,6 +48,11 @@ def test_index_stats_and_forget(run, home):
     assert run("stats", "--json")["sessions"] == 0
 
 
+def test_unlinking_the_dsh_home_says_that_it_is_still_read(run):
+    run("link", "dsh")
+    assert "read without a link" in run("unlink", "dsh")
+
+
 def test_errors_name_their_cause_and_set_the_exit_code(run):
     assert "'nobody'" in run("forget", "nobody", code=1)
     assert run("forget", "nobody", "--json", code=1)["ok"] is False
@@ -114,6 +119,7 @@ def test_replay_reads_live_events_however_they_were_saved(run, tmp_path, newline
 def test_replay_refuses_another_kind_of_file(run, tmp_path):
     (tmp_path / "notes.txt").write_text("just some notes\n")
     assert "neither a session log" in run("replay", tmp_path / "notes.txt", code=2)
+    assert "name a log file" in run("replay", tmp_path, code=2)
 
 
 def test_the_demo_shows_the_whole_story_and_keeps_nothing(run, private_home):

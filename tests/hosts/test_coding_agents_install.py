@@ -201,6 +201,12 @@ def test_doctor_speaks_only_of_the_hosts_in_use(run, private_home):
     assert "hook is missing" in findings(run, 1)["claude-code wiring"]["detail"]
 
 
+def test_doctor_names_each_of_several_hosts(run, private_home):
+    (private_home / ".dsh").mkdir()
+    run("install", "claude-code", "dsh")
+    assert {"claude-code wiring", "dsh wiring"} <= findings(run, 0).keys()
+
+
 def test_doctor_gives_an_app_no_advice_about_hosts(run, private_home, data_dir):
     (private_home / ".dsh").mkdir()
     Akasha(data_dir, index_mode="inline").close()
