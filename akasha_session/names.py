@@ -13,8 +13,9 @@ Name: TypeAlias = "str | int | UUID"
 #: The scope of journalled sessions whose host names none.
 DEFAULT_SCOPE = "default"
 SET_APART = "~scope:"
+UNKNOWN = "unknown:"
 # Scopes that the library itself gives out.
-_RESERVED_PREFIXES = ("~session:", SET_APART, "dsh:", "unknown:")
+_RESERVED_PREFIXES = ("~session:", SET_APART, "dsh:", UNKNOWN)
 
 
 def name_of(option: str, name: object) -> str:
@@ -37,7 +38,12 @@ def tenant_scope(name: str) -> str:
 
 def current_scope(stored: str) -> str:
     """Spell a stored scope as it is spelled now. Release 0.1.0 set apart each name that began with "~"."""
-    return tenant_scope(stored.removeprefix(SET_APART)) if stored.startswith(SET_APART) else stored
+    return tenant_scope(stored.removeprefix(SET_APART)) if stored.startswith(f"{SET_APART}~") else stored
+
+
+def is_unknown(scope: str) -> bool:
+    """Tell whether a scope is that of a journal whose header is lost."""
+    return scope.startswith(UNKNOWN)
 
 
 def is_shared(scope: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from blinker import Namespace, Signal
 
 from akasha_session.clock import Clock
+from akasha_session.names import name_of
 from akasha_session.observation_log import Observation as Observation
 from akasha_session.redaction import MARK, redact_value
 
@@ -39,6 +40,7 @@ class Signals:
     def emit(self, kind: str, session: str = "", scope: str = "", **fields: Any) -> None:
         """Publish one observation, redacted. A receiver that raises does not keep it from the others."""
         now = datetime.fromtimestamp(self._clock.time(), UTC).isoformat(timespec="milliseconds")
+        session, scope = ("" if name is None else name_of("a name", name) for name in (session, scope))
         observation = {"v": FORMAT_VERSION, "ts": now, "kind": kind, "session": session}
         if scope:
             observation["scope"] = scope

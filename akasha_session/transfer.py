@@ -12,6 +12,7 @@ from attrs import define
 import akasha_hookspecs as live
 from akasha_hookspecs import Header, history
 from akasha_session.errors import InvalidInput
+from akasha_session.index.calls import without_recall_in
 from akasha_session.models import Session
 from akasha_session.names import name_of
 from akasha_session.search.periods import parse_period
@@ -187,7 +188,7 @@ def _records(events: Iterable[history.Event]) -> Iterator[Record]:
     for event in events:
         turn = event.turn or turn + isinstance(event, history.TurnBegan)
         records, time = turns[turn], {"time": event.time_ms}
-        kept.follow(event)
+        kept.follow(without_recall_in(event))
         match event:
             case history.TurnBegan() if records and records[-1]["type"] == "end":
                 records.pop()  # it was only cut into

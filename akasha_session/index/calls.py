@@ -41,7 +41,7 @@ def has_recall(text: str) -> bool:
 
 
 def without_recall(text: str) -> str:
-    """Cut out what our tools and reminders said. Indexed, it would outlive the session that it quotes."""
+    """Cut out what our tools and reminders said. Stored, it would outlive the session that it quotes."""
     return _RECALLED.sub("", text).strip() if has_recall(text) else text
 
 

@@ -1,7 +1,7 @@
 """Remove sessions for good, though their host may still have their logs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from attrs import frozen
 
+from akasha_hookspecs import Header
 from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
 from akasha_session.index.indexer import Indexer
 from akasha_session.models import Session
-from akasha_session.names import current_scope, is_shared
+from akasha_session.names import current_scope, is_shared, is_unknown
 from akasha_session.observation_log import Observation, blank_observations
 from akasha_session.sources.journal import JOURNAL
 from akasha_session.store import StoreReset
@@ -61,9 +62,13 @@ class Erasure:
         targets = [_narrowed(target, sessions) for target, sessions in found.items()]
         is_retry = any([tombstones.begin(*target) for target in found])  # noqa: C419 (each must begin)
         subagents = self._subagents_of({one for target in found if target.session for one in found[target]})
+        doomed = set(subagents).union(*found.values())
+        headless = [session for session in doomed if is_unknown(session.scope or "")]
+        # Subagents first, as a second try could not find them without their parents.
+        in_order = [*reversed(subagents), *headless, *targets]
 
         # Tombstones first: from here on no other process writes what is being deleted.
-        for target in [*targets, *subagents]:
+        for target in in_order:
             tombstones.bury_runs(*target)
             for session in self._indexed(target):
                 if session.root != JOURNAL:
@@ -77,12 +82,12 @@ class Erasure:
             tombstones.bury_notes(scope)
             store.journal.erase_notes(scope)
         with store.write() as index:
-            indexed = [session for target in [*targets, *subagents] for session in _matching(index, target)]
+            indexed = [session for target in in_order for session in _matching(index, target)]
             forks = {fork.id for session in indexed for fork in index.forks(session.key)}
-            for session in indexed:
-                homes.copies_of(session.root).erase(session.id)
             index.drop({session.key for session in indexed})
-        doomed = subagents.union(*found.values())
+            for name in {session.id for session in indexed if session.root != JOURNAL}:
+                namesakes = index.sessions(SessionFilter(id=name))
+                homes.erase_copies(name, besides={session.root for session in namesakes})
         blank_observations(self._data_dir, partial(_concerns, {*targets, *doomed}))
         if doomed or indexed or is_retry:
             store.scrub()
@@ -98,17 +103,25 @@ class Erasure:
         indexed = {Target(session.scope, session.id) for session in self._indexed(target)}
         return indexed | {Target(log.scope, log.header.id) for log in journalled}
 
-    def _subagents_of(self, sessions: set[Target]) -> set[Target]:
-        """Find the subagents of some sessions, at any depth: their tasks repeat what was said there."""
+    def _subagents_of(self, sessions: set[Target]) -> list[Target]:
+        """List the subagents of some sessions, level by level: their tasks repeat what was said there."""
         children: defaultdict[Target, list[Target]] = defaultdict(list)
-        with suppress(StoreReset), self._store.read() as index:
-            for scope in {session.scope for session in sessions}:
-                for each in index.sessions(SessionFilter(scope, subagent=True)):
-                    children[Target(scope, each.parent)].append(Target(scope, each.id))
+        for scope in {session.scope for session in sessions}:
+            for subagent in self._subagents_in(scope):
+                children[Target(scope, subagent.parent)].append(Target(scope, subagent.id))
         family = list(sessions)
         for session in family:
             family += children.pop(session, ())
-        return set(family) - sessions
+        return family[len(sessions) :]
+
+    def _subagents_in(self, scope: str | None) -> Iterator[Session | Header]:
+        indexed: set[str] = set()
+        with suppress(StoreReset), self._store.read() as index:
+            yield from index.sessions(SessionFilter(scope, subagent=True))
+            indexed = {each.path for each in index.known(SessionFilter(scope, root=JOURNAL))}
+        for log in self._indexer.homes.journalled(None, scope, besides=indexed):
+            if log.header.subagent:
+                yield log.header
 
     def _indexed(self, target: Target) -> list[Session]:
         with suppress(StoreReset), self._store.read() as index:
@@ -118,11 +131,10 @@ class Erasure:
     def _bury(self, session: Session) -> None:
         tombstones = self._store.tombstones
         tombstones.bury_runs(session.scope, session.id)
-        tombstones.bury_log(session.root, session.source, session.host_id, None)
+        if session.id == session.host_id:  # else the id is another log's too
+            tombstones.bury_id(session.root, session.id)
         with suppress(NotFound, InvalidInput):  # its log or its source is gone
-            tombstones.bury_log(
-                session.root, session.source, session.host_id, self._indexer.homes.log_of(session)
-            )
+            tombstones.bury_log(session.host_id, self._indexer.homes.log_of(session))
 
 
 def _matching(index: Reader, target: Target) -> list[Session]:
@@ -133,7 +145,7 @@ def _matching(index: Reader, target: Target) -> list[Session]:
 
 def _narrowed(target: Target, sessions: set[Target]) -> Target:
     """Give a target that names no scope that of its session. An id that several scopes use is refused."""
-    scopes = sorted({session.scope or "" for session in sessions})
+    scopes = sorted({scope for scope, _ in sessions if scope and not is_unknown(scope)})
     if target.session and len(scopes) > 1:
         raise ambiguous(target.session, [(scope, target.session) for scope in scopes])
     return target._replace(scope=target.scope or next(iter(scopes), None))
@@ -144,6 +156,7 @@ def _concerns(targets: set[Target], observation: Observation) -> bool:
     own_scope = observation.get("scope") and current_scope(str(observation["scope"]))
     # One with no scope is from the shared scope of its host, whichever that is.
     scopes = [own_scope] if own_scope else {scope for scope, _ in targets if scope and is_shared(scope)}
-    sessions = [observation.get("session"), *(observation.get("sources") or ())]
+    sources = observation.get("sources")
+    sessions = [observation.get("session"), *(sources if isinstance(sources, list) else ())]
     named = {(scope, str(session)) for scope in (None, *scopes) for session in sessions}
     return not targets.isdisjoint(named | {(str(own_scope), None)} if own_scope else named)

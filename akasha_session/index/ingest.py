@@ -162,7 +162,7 @@ class Ingest:
         """Ask again at the last moment, as a session may be forgotten while its log is being read."""
         tombstones, log = self._store.tombstones, job.log
         if log.home.scope:
-            return tombstones.has_log(log.home.root, job.host_id)
+            return tombstones.has_id(log.home.root, job.host_id)
         return tombstones.ends_reading(log.scope, job.host_id, job.planned_ns)
 
     def _await_writer(self) -> None:

@@ -30,6 +30,7 @@ from akasha_session._background import Background, after_fork
 from akasha_session._recent import Recent, SessionKey
 from akasha_session.clock import Clock
 from akasha_session.errors import StoreAway, StoreError
+from akasha_session.index.calls import without_recall
 from akasha_session.redaction import MARK
 from akasha_session.signals import Signals, describe
 from akasha_session.sources.journal import Batch, Entry, Journal, Place
@@ -64,8 +65,8 @@ class _Run:
     """One turn on its way to the journal."""
 
     key: SessionKey
+    began_ns: int
     id: UUID = Factory(uuid4)
-    began_ns: int = Factory(time.time_ns)
     stored: int = 0  # entries
     fresh: list[Entry] = Factory(list)
     fresh_chars: int = 0
@@ -76,6 +77,7 @@ class _Run:
     refused_ns: int = 0
     place: Place | None = None
     state: str | None = None  # what plugins saved at its end
+    has_ended: bool = False
 
 
 class JournalWriter:
@@ -105,7 +107,7 @@ class JournalWriter:
         self._starts: Recent[SessionKey, SessionStart | None] = Recent(lambda: None, _MAX_OPEN_RUNS)
         self._hook = hook
         self._states: Recent[SessionKey, int] = Recent(int)  # a hash of the one that plugins here have
-        self._began_ns: Recent[SessionKey, int] = Recent(int)
+        self._latest: Recent[SessionKey, _Run | None] = Recent(lambda: None)
         self._background = Background("akasha-journal", self._step, signals.report_failure)
         self._reset()
         after_fork(self._reset)
@@ -140,7 +142,8 @@ class JournalWriter:
     @hookimpl
     def akasha_turn_end(self, event: TurnEnd) -> None:
         self._gather(event, now=True, state=self._saved_state(event))
-        self._open.pop((event.scope, event.session, event.run), None)
+        if run := self._open.pop((event.scope, event.session, event.run), None):
+            run.has_ended = True
 
     @hookimpl(tryfirst=True)
     def akasha_compaction_end(self, event: CompactionEnd) -> None:
@@ -179,7 +182,7 @@ class JournalWriter:
 
     def began_ns(self, key: SessionKey) -> int:
         """Tell when a session's latest run in this process began; 0 if there has been none."""
-        return self._began_ns.get(key, 0)
+        return run.began_ns if (run := self._latest.get(key)) else 0
 
     def flush(self, key: SessionKey | None = None, *, hurried: bool = False) -> dict[SessionKey, Exception]:
         """Write all that waits, or that of one session, and return the sessions for which that failed."""
@@ -218,7 +221,7 @@ class JournalWriter:
         key, run_key = (event.scope, event.session), (event.scope, event.session, event.run)
         with self._counting:
             if not (run := self._open.get(run_key)):
-                self._began_ns.put(key, (run := _Run(key)).began_ns)
+                self._latest.put(key, run := _Run(key, self._beginning(key)))
             self._open.put(run_key, run)
             run.fresh_ns = run.fresh_ns if run.fresh else time.time_ns()
             run.fresh.append(entry)
@@ -233,6 +236,12 @@ class JournalWriter:
                 return
         if not self._gathering:
             self._background.wake()
+
+    def _beginning(self, key: SessionKey) -> int:
+        """Date a new run. A subagent's is part of its parent's, and is forgotten with that."""
+        start = self._starts.get(key)
+        parents = self._latest.get((key[0], str(start.parent))) if start and start.subagent else None
+        return parents.began_ns if parents and not parents.has_ended else time.time_ns()
 
     def _saved_state(self, event: TurnEnd) -> str | None:
         try:
@@ -320,7 +329,7 @@ class JournalWriter:
     def _append(self, run: _Run, entries: list[Entry], waited_ns: int) -> None:
         scope, session = run.key[0] or self._shared_scope, run.key[1]
         start = self._starts.get(run.key) or SessionStart(session=session)
-        cwd, parent = start.cwd and str(start.cwd), start.parent and str(start.parent)
+        cwd, parent = start.cwd and str(start.cwd), None if start.parent is None else str(start.parent)
         if self._is_excluded(cwd):
             return
         header = Header(session, entries[0].time_ms, cwd, parent, bool(start.subagent), scope=scope)
@@ -335,8 +344,10 @@ class JournalWriter:
             try:
                 if name == "call_id":  # it must go on matching its twin
                     text = text.encode(errors="replace").decode()
+                elif name == "arguments":
+                    text = self._redactor.json(text)
                 else:
-                    text = self._redactor.json(text) if name == "arguments" else self._redactor.text(text)
+                    text = self._redactor.text(without_recall(text))
             except Exception as error:  # an app's own rule failed, and may have had something to take out
                 text = MARK
                 self._signals.report_failure("akasha_redact", error, event.session, event.scope)

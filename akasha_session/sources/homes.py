@@ -1,6 +1,6 @@
 """The folders of logs that one `Memory` reads, and the way from a session to its log."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -122,6 +122,12 @@ class Homes:
     def copies_of(self, root: str) -> Copies:
         return Copies(self._data_dir / COPIES / hashed_name(root))
 
+    def erase_copies(self, session: str, *, besides: Collection[str]) -> None:
+        """Delete a session's copies, `besides` those of some roots. A home that moved has left one behind."""
+        spared = {self.copies_of(root).folder for root in besides}
+        for folder in set((self._data_dir / COPIES).glob("*")) - spared:
+            Copies(folder).erase(session)
+
     def log_of(self, session: "Session") -> SessionLog:
         """Open the log of an indexed session, which may lie in a home that is not read here."""
         home = self.journal
@@ -154,10 +160,13 @@ class Homes:
             found += [_opened(home, log, Header("")) for log in logs if prefix in log.path or not home.scope]
         return [log for log in found if log.header.id.startswith(prefix) and scope in (None, log.scope)]
 
-    def journalled(self, session: str | None, scope: str | None) -> list[SessionLog]:
-        """List the journal's logs with this id, or in this scope, or both."""
+    def journalled(
+        self, session: str | None, scope: str | None, *, besides: Collection[str] = ()
+    ) -> list[SessionLog]:
+        """List the journal's logs with this id, or in this scope, or both, `besides` those at some paths."""
         unknown = Header(session or "", scope=scope)
-        return [_opened(self.journal, log, unknown) for log in self._journal.logs_of(session, scope)]
+        logs = self._journal.logs_of(session, scope)
+        return [_opened(self.journal, log, unknown) for log in logs if log.path not in besides]
 
 
 def link_of(session: "Session") -> Link:

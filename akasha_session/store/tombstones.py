@@ -32,28 +32,34 @@ class Tombstones(ABC):
     def clear(self, name: str) -> None:
         """Take a mark away."""
 
-    def bury_log(self, root: str, source: str, session: str, log: "SessionLog | None") -> None:
-        """Keep a host's log out of the index for good: in its home and, if it can be read, in any other."""
+    def bury_id(self, root: str, session: str) -> None:
+        """Keep every log with this id out of the index for good, in one home."""
         self.set(f"v1/{_hashed(root, session)}")
-        if log and (opening := log.opening()):
+
+    def bury_log(self, session: str, log: "SessionLog") -> None:
+        """Keep one log out of the index for good, in any home. It is known by its first message."""
+        source = log.home.source.name
+        if opening := log.opening():
             self.set(f"v2/{_hashed('log', source, session, opening)}")
             self.set(f"v2/{_hashed('log', source, session)}")
 
-    def has_log(self, root: str, session: str) -> bool:
+    def has_id(self, root: str, session: str) -> bool:
         """Tell whether a session was forgotten in this very home."""
         return bool(self.time_ns(f"v1/{_hashed(root, session)}"))
 
     def hides(self, log: "SessionLog") -> bool:
-        """Tell whether a host's log is that of a forgotten session, wherever it lies now."""
-        source, session = log.home.source.name, log.header.id
-        # Another home may use the same id, so a log is known by its first message too.
+        """Tell whether a host's log, wherever it lies now, is that of a forgotten session or its subagent."""
+        root, source, header = log.home.root, log.home.source.name, log.header
+        session = header.id
+        if header.subagent and header.parent and self.has_id(root, header.parent):
+            self.bury_id(root, session)
         may_have_moved = self.time_ns(f"v2/{_hashed('log', source, session)}")
-        if not self.has_log(log.home.root, session):
+        if not self.has_id(root, session):
             return bool(
                 may_have_moved and self.time_ns(f"v2/{_hashed('log', source, session, log.opening())}")
             )
-        if not may_have_moved:  # forgotten by release 0.1.0, or before it had a message
-            self.bury_log(log.home.root, source, session, log)
+        if not may_have_moved:  # forgotten by release 0.1.0, with its parent, or before it had a message
+            self.bury_log(session, log)
         return True
 
     def bury_runs(self, scope: str | None, session: str | None) -> None:

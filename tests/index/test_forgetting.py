@@ -11,12 +11,13 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from akasha_hookspecs import AssistantMessage, TurnEnd, TurnStart, UserMessage
-from akasha_session import InvalidInput, Memory, NotFound, StoreError
+from akasha_hookspecs import AssistantMessage, SessionStart, TurnEnd, TurnStart, UserMessage
+from akasha_session import Akasha, InvalidInput, Memory, NotFound, StoreError
 from akasha_session.cli import main
 from akasha_session.testing import FakeClock, StubHost
+from akasha_session.tools import call_tool
 from support.logbook import Logbook
-from support.stores import files_holding, found
+from support.stores import files_holding, found, say
 
 LOOP = "The diagnosis is zebrafever, as I said before. " * 100
 
@@ -143,16 +144,123 @@ def test_many_are_forgotten_at_once_by_name_and_by_age(data_dir):
         for scope, session in ("a", "revived"), ("b", "one"), ("c", "two"), ("d", "three"), ("d", "kept"):
             host.turn("heron", session=session, scope=scope)
         memory = host.akasha.memory
-        assert memory.forget_many(scopes=["b", "c", "nobody"], sessions=["three"]).sessions == [
-            "one",
-            "three",
-            "two",
-        ]
+        forgotten = memory.forget_many(scopes=["b", "c", "nobody"], sessions=["three"])
+        assert forgotten.sessions == ["one", "three", "two"]
         with pytest.raises(InvalidInput, match="list of names"):
             memory.forget_many(scopes="ad")
     done = CliRunner().invoke(main, ["forget", "--idle-since", "2025-01-01", "--data-dir", str(data_dir)])
     assert done.output == "Forgot stale\n"
     assert set(found(data_dir, "heron")) == {"revived", "kept"}
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def idle_akasha(request, data_dir):
+    """An instance on each store that indexes only when asked to."""
+    store = request.getfixturevalue("url") if request.param == "postgres" else "sqlite"
+    with Akasha(data_dir, store=store, index_mode="thread", debounce_seconds=999) as akasha:
+        yield akasha
+
+
+def delegate(akasha, session, parent):
+    start = SessionStart(session=session, scope="ann", parent=parent, subagent=True)
+    akasha.hook.akasha_session_start(event=start)
+    akasha.hook.akasha_user_message(event=UserMessage(session=session, scope="ann", text="zebrafever"))
+    akasha.hook.akasha_turn_end(event=TurnEnd(session=session, scope="ann", turn=1))
+
+
+def remaining(akasha):
+    akasha.memory.index()
+    return [session.id for session in akasha.memory.sessions().rows]
+
+
+def test_subagents_that_are_not_indexed_yet_go_with_their_session(idle_akasha):
+    say(idle_akasha, "zebrafever", session="0")
+    delegate(idle_akasha, "child", 0)
+    delegate(idle_akasha, "grandchild", "child")
+    delegate(idle_akasha, "stranger", "another")
+    assert idle_akasha.memory.forget(0).sessions == ["0", "child", "grandchild"]
+    assert remaining(idle_akasha) == ["stranger"]
+
+
+@pytest.mark.parametrize("what", [{"scope": "ann"}, {"session": "s"}])
+def test_a_subagent_of_a_run_in_flight_brings_nothing_back(idle_akasha, what):
+    with idle_akasha.session("s", scope="ann").turn("zebrafever"):
+        idle_akasha.memory.forget(**what)
+        delegate(idle_akasha, "late", "s")
+    with idle_akasha.session("s", scope="ann").turn("afresh"):
+        delegate(idle_akasha, "wanted", "s")
+    assert sorted(remaining(idle_akasha)) == ["s", "wanted"]
+
+
+def test_a_later_subagent_of_a_hosts_forgotten_session_stays_out(home, data_dir):
+    Logbook(home).exchange("heron")
+    with Memory(data_dir, home) as memory:
+        memory.forget("s1")
+    Logbook(home, "late", parentSession="s1", origin="subagent").exchange("heron")
+    assert found(data_dir, "heron", home) == []
+
+
+def test_what_a_tool_recalled_does_not_outlive_its_session(data_dir):
+    with StubHost(data_dir) as host:
+        host.turn("I have zebrafever since May.", session="visit-9")
+        recalled = call_tool(host.akasha.memory_for(), "search", {"query": "May"})
+        assert "zebrafever" in recalled
+        host.turn("What was it?", tools=[("akasha_search", {"query": "May"}, recalled)], session="later")
+        host.akasha.memory.forget("visit-9")
+    assert files_holding(data_dir, "zebrafever") == files_holding(data_dir, "visit-9") == []
+
+
+def test_an_export_does_not_quote_a_forgotten_session(home, data_dir):
+    Logbook(home).exchange("I have zebrafever since May.")
+    with Memory(data_dir, home) as memory:
+        memory.index()
+        later = Logbook(home, "later")
+        later.start_turn()
+        later.tool(
+            "akasha_search", {}, call_tool(memory.scoped(memory.shared_scope), "search", {"query": "May"})
+        )
+        later.end_turn()
+        memory.forget("s1")
+        exported = json.dumps(list(memory.export()))
+    assert "akasha_search" in exported and "zebrafever" not in exported
+
+
+def test_the_second_log_with_an_id_is_forgotten_alone(tmp_path, home, data_dir):
+    Logbook(home).exchange("heron")
+    (other := Logbook(tmp_path / "other")).exchange("heron too")
+    shutil.copytree(other.path.parent, home / "sessions" / "elsewhere" / "s1")
+    with Memory(data_dir, home) as memory:
+        memory.forget(max(found(data_dir, "heron", home)))
+    (data_dir / "index.db").unlink()
+    assert found(data_dir, "heron", home) == ["s1"]
+
+
+@pytest.mark.parametrize("what", [{"scope": "ann"}, {"session": "s"}, {"session": "s", "scope": "ann"}])
+def test_a_journal_that_lost_its_header_is_forgotten_too(data_dir, what):
+    with StubHost(data_dir) as host:
+        say(host.akasha, "zebrafever")
+    [log] = data_dir.rglob("*.zstd")
+    log.write_bytes(log.read_bytes()[10:])
+    assert found(data_dir, "zebrafever")
+    with Memory(data_dir) as memory:
+        memory.forget(**what)
+    assert files_holding(data_dir, "zebrafever") == []
+
+
+def test_a_plugins_own_observations_are_forgotten_and_are_no_obstacle(data_dir):
+    with StubHost(data_dir) as host:
+        host.turn("heron", session=7, scope=0)
+        host.akasha.signals.emit("mine", 7, 0, note="zebrafever")
+        host.akasha.signals.emit("mine", "other", sources=3)
+        host.akasha.memory.forget(scope=0)
+    assert files_holding(data_dir, "zebrafever") == []
+
+
+def test_an_event_cannot_enter_a_scope_by_the_prefix_that_sets_names_apart(data_dir):
+    with StubHost(data_dir) as host:
+        host.turn("heron", scope="~scope:ann")
+        assert host.akasha.memory_for("ann").search("heron").hits == []
+        assert host.akasha.memory_for("~scope:ann").search("heron").hits
 
 
 class Tenant(str, enum.Enum):  # noqa: UP042 (this kind prints as its name)

@@ -14,7 +14,7 @@ from akasha_session import InvalidInput, Memory
 from akasha_session.cli import main
 from akasha_session.sources.claude_code import ClaudeCodeSource
 from akasha_session.sources.codex.source import CodexSource
-from support.stores import bodies
+from support.stores import bodies, files_holding
 
 TIME = "2026-03-01T10:00:00.000Z"
 _numbers = count()
@@ -268,3 +268,18 @@ def test_a_session_is_forgotten_with_its_subagents_and_theirs(home, memory):
     assert memory.forget("top").sessions == ["child", "grandchild", "top"]
     memory.index()
     assert {session.id for session in memory.sessions().rows} == {"other", "fork"}
+
+
+def test_forgetting_reaches_the_copy_that_a_moved_home_left_behind(tmp_path, data_dir):
+    claude_log(tmp_path / "old", [says("user", "zebrafever")])
+    claude_log(tmp_path / "another", [says("user", "walrus")])
+    with Memory(data_dir, read_dsh=False, sources={"claude-code": tmp_path / "another"}) as namesakes:
+        namesakes.index()
+    with Memory(data_dir) as memory:
+        memory.link("claude-code", tmp_path / "old")
+        memory.index()
+        memory.unlink("claude-code")
+        memory.link("claude-code", (tmp_path / "old").rename(tmp_path / "new"))
+        memory.forget("s1", scope=memory.shared_scope)
+    assert files_holding(data_dir, "zebrafever") == []
+    assert files_holding(data_dir / "copies", "walrus")

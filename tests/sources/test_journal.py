@@ -128,3 +128,15 @@ def test_forgetting_covers_events_that_were_still_waiting(data_dir):
         host.turn("zanzibar")
         host.akasha.memory_for().forget("stub")
     assert (bodies(data_dir), list(data_dir.glob("journal/*/*"))) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "left", [lambda data: data[:20], lambda data: bytes(len(data))], ids=["torn", "zeros"]
+)
+def test_turns_after_a_crash_in_the_first_write_are_in_their_scope(data_dir, left):
+    with StubHost(data_dir) as host:
+        host.turn("heron", scope="ann")
+    journal_of(data_dir).write_bytes(left(journal_of(data_dir).read_bytes()))
+    with StubHost(data_dir) as host:
+        host.turn("walrus", scope="ann")
+        assert [hit.session for hit in host.akasha.memory_for("ann").search("walrus").hits] == ["stub"]

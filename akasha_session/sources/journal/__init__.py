@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from akasha_hookspecs import Header, Log, Source
 from akasha_session._recent import Recent
 from akasha_session._sharing import delete_when_free
-from akasha_session.names import SET_APART, current_scope, hashed_name
+from akasha_session.names import SET_APART, UNKNOWN, current_scope, hashed_name
 from akasha_session.paths import append_private, make_private_dir
 from akasha_session.sources.dsh.layout import log_in, logs_under
 from akasha_session.sources.dsh.source import DshFormat
@@ -51,6 +51,11 @@ class Batch(NamedTuple):
     first: int  # how many of the run's entries are stored already
     began_ns: int
     waited_ns: int  # since when these have been waiting
+
+
+def forgotten_with(header: Header) -> list[str]:
+    """Name the sessions whose forgetting ends a run: its own and, in a subagent, its parent."""
+    return [header.id, header.parent] if header.subagent and header.parent else [header.id]
 
 
 class Journal(Source):
@@ -142,7 +147,7 @@ class FileJournal(Journal, DshFormat):
             return None
         session, scope = exact_names(log.path) or (header.id, header.scope)
         folder = Path(log.path).parents[1].name
-        known = current_scope(scope) if scope and hashed_name(scope) == folder else f"unknown:{folder}"
+        known = current_scope(scope) if scope and hashed_name(scope) == folder else UNKNOWN + folder
         return header._replace(id=session, scope=known)
 
     def append(
@@ -154,15 +159,20 @@ class FileJournal(Journal, DshFormat):
         batch: Batch | None = None,
     ) -> Place | None:
         scope, session = header.scope or "", header.id
-        if batch and self._ends_run(scope, session, batch.began_ns):
+        if self._is_dropped(header, batch):
             return None
         try:
             return self._file(scope, session).append(header, entries, place, state)
         finally:
-            if batch and self._ends_run(scope, session, batch.began_ns):  # it was forgotten while we wrote
+            if self._is_dropped(header, batch):  # it was forgotten while we wrote
                 for log in self.logs_of(session, scope):
                     with suppress(OSError):
                         self.erase(log)
+
+    def _is_dropped(self, header: Header, batch: Batch | None) -> bool:
+        return batch is not None and any(
+            self._ends_run(header.scope or "", session, batch.began_ns) for session in forgotten_with(header)
+        )
 
     def _file(self, scope: str, session: str) -> "JournalFile":
         from akasha_session.sources.journal.file import JournalFile

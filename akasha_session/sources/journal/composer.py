@@ -33,6 +33,10 @@ class Composer(Struct):
     _answered: bool = False
     _surface: list[Seq] = field(default_factory=list)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._seq
+
     def follow(self, row: Row) -> None:
         """Take account of a row that is in the log."""
         self._note(row.type, row.seq, row.data.turn, row.data.step)

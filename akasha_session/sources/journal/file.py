@@ -41,10 +41,11 @@ class JournalFile:
         with _locked(self._lock_path), open(self._path, "a+b", buffering=0, opener=open_private) as file:
             try:
                 self._catch_up(file)
+                # A crash may have torn the first write, and without a header the log is in no scope.
+                opening = _frame(_header_line(header)) if self._composer.is_empty else b""
                 place = self._composer.compose(entries, place)
-                frames = _frame(msgspec.json.Encoder().encode_lines(self._composer.rows))
-                if not (size := file.seek(0, 2)):
-                    frames = _frame(_header_line(header)) + frames
+                frames = opening + _frame(msgspec.json.Encoder().encode_lines(self._composer.rows))
+                size = file.seek(0, os.SEEK_END)
                 try:
                     while frames:
                         frames = frames[file.write(frames) :]
@@ -68,7 +69,7 @@ class JournalFile:
         """Follow the rows that we did not write. A torn frame stays: readers step over it."""
         if not self._seen.matches_edges(file):
             self._rewind()
-        if file.seek(0, 2) > self._seen.length:
+        if file.seek(0, os.SEEK_END) > self._seen.length:
             with open_log(self._path) as written:
                 for lines in LineReader(written, Position(self._seen.length)):
                     for row in read_rows(lines):
@@ -107,9 +108,10 @@ else:
 
 def _overwrite(path: Path, data: bytes) -> None:
     # Emptying the file first would make ext4 go to the disk when it is closed.
-    with open(
-        path, "wb", buffering=0, opener=lambda name, flags: open_private(name, flags & ~os.O_TRUNC)
-    ) as file:
+    def keeping_content(name: str, flags: int) -> int:
+        return open_private(name, flags & ~os.O_TRUNC)
+
+    with open(path, "wb", buffering=0, opener=keeping_content) as file:
         file.truncate(file.write(data))
 
 

@@ -21,7 +21,7 @@ from akasha_session.errors import InvalidInput
 from akasha_session.sources.dsh.events import Translator
 from akasha_session.sources.dsh.invariants import Invariants
 from akasha_session.sources.dsh.rows import Row, read_rows
-from akasha_session.sources.journal import JOURNAL, Batch, Entry, Journal, Place
+from akasha_session.sources.journal import JOURNAL, Batch, Entry, Journal, Place, forgotten_with
 from akasha_session.sources.journal.composer import Composer
 from akasha_session.sources.journal.file import FORMAT_VERSION
 from akasha_session.store.postgres.database import Database
@@ -93,6 +93,7 @@ class PostgresJournal(Journal):
                 f"a scope and a session's id have {size:,} bytes, and the limit is {MAX_NAME_BYTES:,}"
             )
         run, first, began_ns, waited_ns = batch or (uuid4(), 0, time.time_ns(), time.time_ns())
+        marks = {mark for session in forgotten_with(header) for mark in run_marks(scope, session)}
         while entries:
             [(taken,)] = database.call(
                 "SELECT {schema}.append(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -100,7 +101,7 @@ class PostgresJournal(Journal):
                     *names,
                     json.dumps(header._replace(version=FORMAT_VERSION)),
                     state,
-                    f"{{{','.join(run_marks(scope, header.id))}}}",
+                    f"{{{','.join(marks)}}}",
                     began_ns + database.lead_ns,
                     waited_ns + database.lead_ns,
                     database.is_away or waited_ns < database.back_ns,
