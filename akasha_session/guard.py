@@ -8,13 +8,16 @@ from typing import Any
 
 import pluggy
 
-from akasha_hookspecs import SessionEvent, specs
+from akasha_hookspecs import Cancel, Refuse, SessionEvent, specs
 from akasha_session.extensions import EXTENSION_HOOKS
 from akasha_session.names import name_of
 from akasha_session.signals import Signals
 
 Function = Callable[..., Any]
 Report = Callable[[Exception, Any], None]
+
+#: What a host acts on. It must be able to trust their fields.
+_ANSWERS = {"akasha_stream_chunk": Cancel, "akasha_tool_call": Refuse, "akasha_tool_result": Cancel}
 
 
 class GuardedPlugin:
@@ -33,9 +36,12 @@ class GuardedPlugin:
             function = getattr(plugin, attribute)
             if inspect.iscoroutinefunction(function):
                 raise TypeError(f"{self.name}.{attribute} is async, but hooks are called synchronously")
-            guard = _guard_wrapper if options.get("wrapper") or options.get("hookwrapper") else _guard
             report = functools.partial(_report, signals, f"{self.name}.{attribute}")
-            setattr(self, attribute, functools.wraps(function)(guard(function, report)))
+            if options.get("wrapper") or options.get("hookwrapper"):
+                guarded = _guard_wrapper(function, report)
+            else:
+                guarded = _guard(function, report, _ANSWERS.get(options.get("specname") or attribute, object))
+            setattr(self, attribute, functools.wraps(function)(guarded))
 
 
 def _mistake(attribute: str, options: pluggy.HookimplOpts | None, plugin: object) -> str:
@@ -56,7 +62,7 @@ def _report(signals: Signals, source: str, error: Exception, event: object) -> N
     )
 
 
-def _guard(function: Function, report: Report) -> Function:
+def _guard(function: Function, report: Report, expected: type) -> Function:
     # No hook has more than one argument.
     def guarded(argument: Any = None) -> Any:
         try:
@@ -65,7 +71,10 @@ def _guard(function: Function, report: Report) -> Function:
                     _spell_names(argument)
                 if not argument.session:
                     return None
-            return function() if argument is None else function(argument)
+            answer = function() if argument is None else function(argument)
+            if answer is None or isinstance(answer, expected):
+                return answer
+            raise TypeError(f"it must return a {expected.__name__} or None, not {type(answer).__name__}")
         except Exception as error:
             report(error, argument)
             return None

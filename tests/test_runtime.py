@@ -13,6 +13,7 @@ from akasha_session.observation_log import read_observations
 from akasha_session.testing import StubHost
 from support.processes import posix_only, run_python
 from support.prose import prose
+from support.watched import Watched
 
 
 class Broken:
@@ -45,6 +46,31 @@ def test_a_plugin_that_raises_stops_neither_the_host_nor_the_others():
         assert "Memory: 2+ segments" in host.context() and "green" in host.context()
     messages = [seen["message"].removeprefix("RuntimeError: ") for seen in host.observed("plugin-error")]
     assert messages == ["every chunk", "before the others", "turn end", "after the others"]
+
+
+def test_an_answer_of_the_wrong_kind_is_reported_and_never_reaches_the_host(data_dir):
+    class Careless:
+        @hookimpl
+        def akasha_stream_chunk(self, event):
+            return len(event.text)
+
+        @hookimpl
+        def akasha_tool_call(self, event):
+            return "no"
+
+        @hookimpl
+        def akasha_tool_result(self, event):
+            return False
+
+    with Watched(data_dir, plugins=[Careless]) as akasha, akasha.session("s").turn("hello") as run:
+        run.request([{"role": "user", "content": "hello"}])
+        assert not run.chunk("Hi.") and run.reply("Hi.")
+        assert run.use_tool("1", "work", {}, lambda *_: "done") == "done"
+    assert [seen["message"] for seen in akasha.observed("plugin-error")] == [
+        "TypeError: it must return a Cancel or None, not int",
+        "TypeError: it must return a Refuse or None, not str",
+        "TypeError: it must return a Cancel or None, not bool",
+    ]
 
 
 def test_a_subscriber_that_raises_keeps_nothing_from_the_others(stub_host):

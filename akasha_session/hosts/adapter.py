@@ -79,6 +79,12 @@ class NewInput:
     prompts: list[str] = Factory(list)
     results: dict[str, Outcome] = Factory(dict)  # by the call's id
 
+    def add_prompt(self, text: str, media: object = None) -> None:
+        """Take a user's message. Its pictures belong to the results before it: some APIs take none there."""
+        self.prompts.append(text)
+        if media:
+            self.results = {id: old._replace(media=(old.media, media)) for id, old in self.results.items()}
+
     def as_sent(self, sent: "NewInput") -> "NewInput":
         """Give this input as the app's filters left it in a request, less whatever they added."""
         candidates, prompts = list(sent.prompts), []
@@ -99,7 +105,20 @@ class NewInput:
                 run.tool_call(call_id, *calls[call_id])
             run.tool_result(call_id, text, is_error=is_error, media=media)
         for prompt in self.prompts:
-            run.prompt(prompt)
+            run.prompt(prompt, has_media=not self.results)
+
+
+def token_counts(
+    sent: int | None, received: int | None, read: int | None, written: int | None
+) -> dict[str, int]:
+    """Give the keywords of `Run.reply`, where `sent` includes what was `read` from the cache or `written`."""
+    read, written = read or 0, written or 0
+    return {
+        "input_tokens": max(0, (sent or 0) - read - written),
+        "output_tokens": received or 0,
+        "cache_read_tokens": read,
+        "cache_write_tokens": written,
+    }
 
 
 def _likeness(one: set[str], other: set[str]) -> float:

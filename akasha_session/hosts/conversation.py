@@ -172,9 +172,12 @@ class Run:
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         await self.end_async(error)
 
-    def prompt(self, text: str) -> None:
-        """Record what a person said, unless the model has yet to answer those very words."""
-        if text and self._is_unanswered_news("prompt", text):
+    def prompt(self, text: str, *, has_media: bool = False) -> None:
+        """Record what a person said, unless the model has yet to answer those very words.
+
+        Pass `has_media` if they may have sent only a picture or a recording.
+        """
+        if (text or has_media) and self._is_unanswered_news("prompt", text):
             self._hook.akasha_user_message(event=events.UserMessage(**self._ids, text=text))
 
     def compacted(self, summary: str = "", *, kept: int = 0, id: object = None) -> None:
@@ -253,10 +256,11 @@ class Run:
                 self.chunk(whole, stream, block)
         if self._is_cut:
             self.raise_if_cancelled()
-        elif self._note:
-            self._own_notes.append(self._note)
-            self._reminders, self._advice, self._note = [], [], None
-        self._retries *= self._is_cut
+        else:
+            self._retries = 0
+            if self._note:
+                self._own_notes.append(self._note)
+                self._reminders, self._advice, self._note = [], [], None
         self._close_request()
         return not self._is_cut
 
@@ -444,7 +448,10 @@ def memory_tools(akasha: Akasha | None) -> list[Tool]:
 
 
 def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError):  # it has keys that JSON lacks, or holds itself
+        return str(value)
 
 
 def off_the_loop(function: Callable[[], T]) -> asyncio.Future[T]:

@@ -30,8 +30,10 @@ def as_item(item: Any) -> Item:
 def new_input(items: Sequence[Item]) -> NewInput:
     """Read what follows the model's last output. All before that is history."""
     new = list(takewhile(lambda item: not from_model(item), reversed(items)))[::-1]
-    prompts = [text_of(item.get("content")) for item in new if item.get("role") == "user"]
-    return NewInput(prompts, results(new))
+    found = NewInput(results=results(new))
+    for content in (item.get("content") for item in new if item.get("role") == "user"):
+        found.add_prompt(text_of(content), outcome({"output": content}).media)
+    return found
 
 
 def results(items: Iterable[Item]) -> dict[str, Outcome]:

@@ -4,6 +4,7 @@ import json
 import re
 import string
 from collections.abc import Mapping
+from contextlib import suppress
 
 from akasha_session.watch import wording
 
@@ -15,6 +16,7 @@ _DIAL = re.compile(
     r"offset|page|skip|limit|attempt|retry|timeout\w*|(start|end)_?(line|index)|request_?id|nonce",
     re.I,
 )
+_QUERY = re.compile(r'"(?:query|q|search|keywords?|terms?|pattern)":("(?:[^"\\]|\\.)+")')
 _BOOKKEEPING = re.compile(r"todo|think|scratchpad|(?<![a-z])plan(?![a-z])", re.I)
 
 # These are matched against the start of a result, in lower case.
@@ -29,7 +31,7 @@ _CARRIED_OUT = re.compile(r"^\W*$|ed\b|\b(ok|done|success|sent|written|no output
 _FAULT = re.compile(r"\n(?:fail(?:ed)?\b|[\w.]{0,40}error:).*")
 _NOTHING_FOUND = re.compile(
     r"\b(no|0) (\w+ )?(match|result|found|hit)|\bnothing (was )?(found|match)|^\s*(\[\]|\{\})\s*$"
-    r"|没有找到|未找到|无结果"
+    r'|"(results?|matches|hits|documents)": ?\[\]|没有找到|未找到|无结果'
 )
 _NO_OUTPUT = re.compile(r"\W*(\(?no output|exit\b.{0,16}$|$)")
 _SETBACK = re.compile(r"(?<!\b0 )(?<!\bno )(fail|error)|cannot|did not|失败|错误")
@@ -79,6 +81,8 @@ class Step:
         self.result = hash(result)
         outcome = _denoised(result)
         self._has_noise = len(outcome) < len(result)
+        if self.found_nothing and (query := _QUERY.search(self._arguments)):
+            outcome = _without_echo(outcome, query[1])
         self.outcome = hash((tool, wording.encode(outcome).translate(None, _BLANKS), media))
         #: A hash of the lines in which a test run or a traceback names its failures, or 0.
         self.faults = hash(faults) if (faults := frozenset(_FAULT.findall(outcome[-_READ_CHARS:]))) else 0
@@ -149,6 +153,14 @@ def _denoised(result: str) -> str:
     for noise in _NOISE:
         text = noise.sub("", text)
     return text
+
+
+def _without_echo(outcome: str, query: str) -> str:
+    """Take a query, given as JSON, out of an answer such as "No results for 'tides'", where it is no news."""
+    with suppress(ValueError):
+        words = json.loads(query).lower()
+        return outcome.replace(words, "").replace(json.dumps(words)[1:-1], "")
+    return outcome
 
 
 def _essential(arguments: object) -> str:

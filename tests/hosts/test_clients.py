@@ -5,7 +5,7 @@ import copy
 import gc
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from itertools import count, pairwise
 
 import anthropic
@@ -26,6 +26,7 @@ from akasha_hookspecs import (
 from akasha_session import Akasha, InvalidInput, LoopCancelled
 from akasha_session.hosts.clients import run_tool, tools_for, wrap
 from support.client_apps import APPS, WAYS, done
+from support.framework_apps import LangChainApp
 from support.loop_texts import Writer
 from support.model_server import Say, serving_model
 from support.watched import Watched, watching
@@ -315,6 +316,21 @@ def test_a_tool_may_use_the_client_itself(start, model, akasha):
     assert akasha.is_sound()
 
 
+def test_a_client_with_no_scope_never_lends_one_callers_scope_to_another(start, model, akasha):
+    app = start(scope=None, session_id=None)
+
+    def translate():
+        """Ask a model."""
+        with suppress(openai.APIError):
+            app.client.chat.completions.create(model="m", messages=[user("Translate: hello")])
+
+    model.script += [Say(status=429), Say("Hei.")]
+    for person in ("ann", "bob"):
+        LangChainApp(akasha, tool=translate).ask("use translate", user=person, mode="sync")
+    prompts = zip(akasha.heard(UserMessage, "scope"), akasha.heard(UserMessage, "text"), strict=True)
+    assert [scope for scope, text in prompts if text == "Translate: hello"] == ["ann", "bob"]
+
+
 def test_threads_may_share_a_client(start, model, akasha):
     client = start(session_id=None).client
     model.otherwise = lambda body: "About " + body["messages"][0]["content"][:7]
@@ -551,6 +567,40 @@ def test_a_loop_of_calls_is_explained_then_refused_then_stopped(start, model, ak
     assert "made no progress" in json.dumps(model.requests) and "was not run" in json.dumps(sent(model))
     assert len(app.ran) == len(model.requests) - 2
     assert akasha.is_sound()
+
+
+def picture(api, number):
+    url = f"https://example.com/{number}.png"
+    blocks = {
+        "chat": {"type": "image_url", "image_url": {"url": url}},
+        "responses": {"type": "input_image", "image_url": url},
+        "messages": {"type": "image", "source": {"type": "url", "url": url}},
+    }
+    return user([blocks[api]])
+
+
+@each_whole_api
+@pytest.mark.parametrize("differ", [True, False])
+def test_a_picture_sent_after_a_result_is_part_of_it(start, model, akasha, api, differ):
+    app = start(api)
+    app.history.append(user("Watch the screen."))
+    for number in range(6):
+        model.script.append(WORK)
+        app.step()
+        app.history.append(picture(api, number * differ))
+    assert bool(akasha.observed("loop-watch")) != differ
+
+
+@each_whole_api
+def test_a_prompt_with_no_words_is_a_persons_all_the_same(start, model, akasha, api):
+    app = start(api)
+    for number in range(9):
+        model.script.append(Say(reading := f"The meter reads {number}."))
+        app.history.append(picture(api, number))
+        assert app.finish() == reading
+    assert not akasha.observed("loop-watch")
+    assert akasha.is_sound()
+    assert not akasha.memory.segments("s", kind="intent")
 
 
 def test_by_default_a_loop_is_only_observed(start, model, tmp_path):

@@ -174,6 +174,11 @@ def test_a_refused_call_is_not_run_and_an_unfinished_one_is_closed(akasha):
     assert akasha.memory.check().ok
 
 
+def test_a_result_that_json_cannot_spell_still_reaches_the_model(akasha):
+    with akasha.session("s").turn("Count them.") as run:
+        assert run.use_tool("1", "count", {}, lambda *_: {("a", "b"): 2}) == "{('a', 'b'): 2}"
+
+
 def test_pictures_are_told_apart_by_a_digest(akasha):
     with akasha.session().turn() as turn:
         for picture in b"one", b"two", b"one", None:

@@ -16,9 +16,10 @@ from langchain.agents.middleware import (
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
@@ -361,6 +362,34 @@ def test_a_plain_graph_is_recorded_and_its_tools_answer(akasha, own_node, mode):
     assert akasha.heard(TurnEnd, "session") == ["chat", "chat"]
     assert "drizzle over Oslo" in ask("search drizzle", {"configurable": {"thread_id": "other"}})
     assert not any(akasha.heard(SessionStart, "subagent"))
+
+
+def test_a_graph_in_another_scopes_tool_searches_its_own_scope(akasha):
+    memory = AkashaMiddleware(akasha, scope="guest")
+    graph = plain_graph(memory, Script(), ToolNode(memory.tools)).compile()
+    found = []
+
+    def delegate():
+        """Let a guest's agent search."""
+        found.append(graph.invoke({"messages": [("user", "search vault")]})["messages"][-1].text)
+
+    app = LangChainApp(akasha, tool=delegate)
+    app.ask("say The vault is behind the painting.", "earlier", "ann")
+    app.ask("use delegate", user="ann")
+    assert "No matches" in found[0]
+
+
+def test_pictures_that_a_node_adds_after_a_result_are_progress(akasha):
+    def look(state):
+        result = ToolMessage("Screenshot attached.", tool_call_id=state["messages"][-1].tool_calls[0]["id"])
+        shot = {"type": "image", "url": f"https://example.com/{len(state['messages'])}.png"}
+        return {"messages": [result, HumanMessage([{"type": "text", "text": "spin Oslo"}, shot])]}
+
+    graph = plain_graph(AkashaMiddleware(akasha), Script(), look).compile()
+    with pytest.raises(GraphRecursionError):
+        graph.invoke({"messages": [("user", "spin Oslo")]}, {"recursion_limit": 20})
+    assert len(akasha.heard(ToolResult, "text")) >= 9
+    assert not akasha.observed("loop-watch")
 
 
 def test_a_plain_graphs_tool_loop_is_told_then_refused_then_stopped(tmp_path):

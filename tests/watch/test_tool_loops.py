@@ -62,6 +62,12 @@ LOOPS = {
         for flags in permutations(["-depth", "-delete", "-print0"])
     ],
     "empty searches": rounds(40, lambda n: [call("recall", "No matches.", query=f"boiler {n}")]),
+    "empty searches that echo": rounds(
+        40, lambda n: [call("web_search", f"No results found for 'Boiler {n}'.", query=f"Boiler {n}")]
+    ),
+    "empty searches in JSON": rounds(
+        40, lambda n: [call("kb", json.dumps({"q": f"锅炉 {n}", "results": []}), q=f"锅炉 {n}")]
+    ),
     "broken JSON": [("read", '{"path": ', "invalid arguments", True)] * 5,
 }
 HEALTHY = {
@@ -90,6 +96,10 @@ HEALTHY = {
     "filling a grid": rounds(100, lambda n: [call("set", row=n // 10, column=n % 10)]),
     "numbered files": rounds(30, lambda n: [call("bash", "", command=f"mkdir part{n}")]),
     "fruitless searches": rounds(30, lambda n: [call("grep", "No matches", error=True, pattern=f"p{n}")]),
+    "a few things looked up in vain": rounds(
+        12, lambda n: [call("kb", '{"results": [], "total": 0}', query=f"boiler model {n}")]
+    ),
+    "clean files": rounds(60, lambda n: [call("lint", f"No errors found in {n}.py", path=f"{n}.py")]),
     "key presses": [call("press", key="Tab")] * 8,
     "benchmark": rounds(8, lambda n: [call("bash", f"took 1.{n}s", command="./bench")]),
     "second reading": rounds(2, lambda _: [call("read", f"text {n}", path=f"{n}.py") for n in range(30)]),

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from attrs import Factory, define
 
 from akasha_session.hosts import openai_items
-from akasha_session.hosts.adapter import Outcome
+from akasha_session.hosts.adapter import Outcome, token_counts
 from akasha_session.hosts.clients.history import Entry
 from akasha_session.hosts.conversation import Arguments
 from akasha_session.hosts.openai_items import STREAMS, as_item, text_of
@@ -394,11 +394,5 @@ def _reasoning(message: Json) -> str:
 
 def _openai_tokens(usage: Json, sent: str, received: str) -> dict[str, int]:
     details = usage.get(f"{sent}_details") or {}
-    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
-    written = details.get("cache_write_tokens") or 0
-    return {
-        "input_tokens": max(0, (usage.get(sent) or 0) - read - written),
-        "output_tokens": usage.get(received) or 0,
-        "cache_read_tokens": read,
-        "cache_write_tokens": written,
-    }
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    return token_counts(usage.get(sent), usage.get(received), read, details.get("cache_write_tokens"))

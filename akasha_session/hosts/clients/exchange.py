@@ -90,10 +90,7 @@ class Exchange:
             change = history.compare(known, entries, "\n".join(filter(None, self._history.instructions)))
         else:
             change = history.extend(known, entries)
-        new = NewInput(
-            [entry.text for entry in change.new if entry.kind == "prompt"],
-            {entry.ids[0]: entry.outcome for entry in change.new if entry.kind == "result"},
-        )
+        new = change.new_input()
         self._context = change.context
         if change.is_aside:
             run = Run(conversation)

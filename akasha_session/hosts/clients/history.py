@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from akasha_session.hosts.adapter import Outcome
+from akasha_session.hosts.adapter import NewInput, Outcome
 from akasha_session.plugins.conversations import Context
 
 _INITIALS = {"prompt": "U", "reply": "A", "result": "T"}
@@ -23,10 +23,6 @@ class Entry(NamedTuple):
     ids: tuple[str, ...] = ()
     is_error: bool = False
     media: object = None
-
-    @property
-    def outcome(self) -> Outcome:
-        return Outcome(self.text, self.is_error, self.media)
 
     @property
     def mark(self) -> str:
@@ -48,6 +44,15 @@ class Change(NamedTuple):
     compaction: Compaction | None = None
     #: It is a lone prompt, such as one that asks for a title. The conversation may go on without it.
     is_aside: bool = False
+
+    def new_input(self) -> NewInput:
+        new = NewInput()
+        for entry in self.new:
+            if entry.kind == "prompt":
+                new.add_prompt(entry.text, entry.media)
+            elif entry.kind == "result":
+                new.results[entry.ids[0]] = Outcome(entry.text, entry.is_error, entry.media)
+        return new
 
 
 def extend(known: Context, entries: Sequence[Entry]) -> Change:

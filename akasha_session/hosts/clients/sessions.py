@@ -25,29 +25,35 @@ class Sessions(Adapter):
 
     def claim(self, clues: Iterable[Hashable], own_id: str | None) -> Conversation:
         """Give the session that left one of these clues, or else that which was named, or a new one."""
+        new = self.conversation(None, own_id)
         for clue in () if self._session_id or own_id else clues:
-            for conversation in self._holders(clue):
+            for conversation in self._holders(clue, new):
                 state = conversation._state()
                 taken, state.clues = state.clues, []
                 if taken:
                     return conversation
-        return self.conversation(None, own_id)
+        return new
 
     def of_call(self, call_id: str) -> Conversation:
         """Give the session that awaits a call. If in doubt, give one that sees only what the scope may."""
-        holders = [] if self._session_id else self._holders(call_clue(call_id))
-        return holders[0] if len(holders) == 1 else self.conversation(None)
+        new = self.conversation(None)
+        holders = [] if self._session_id else self._holders(call_clue(call_id), new)
+        return holders[0] if len(holders) == 1 else new
 
     def leave(self, conversation: Conversation, clues: Iterable[Hashable]) -> None:
         if not self._session_id:
             conversation._state().clues = clues = list(clues)
             for clue in clues:
-                others = [other for other in self._holders(clue) if other.id != conversation.id]
-                self._by_clue.put((self._scope, clue), [*others[-_MAX_ALIKE:], conversation])
+                others = [other for other in self._holders(clue, conversation) if other.id != conversation.id]
+                self._by_clue.put(self._key(clue, conversation), [*others[-_MAX_ALIKE:], conversation])
 
-    def _holders(self, clue: Hashable) -> list[Conversation]:
-        known = self._by_clue.get((self._scope, clue), ())
+    def _holders(self, clue: Hashable, like: Conversation) -> list[Conversation]:
+        known = self._by_clue.get(self._key(clue, like), ())
         return [conversation for conversation in known if clue in conversation._state().clues]
+
+    def _key(self, clue: Hashable, conversation: Conversation) -> Hashable:
+        """Keep clues within a scope. A client that has none takes that of the run whose tool uses it."""
+        return conversation.scope if self.has_scope or conversation.parent else "", clue
 
 
 def call_clue(call_id: str) -> Hashable:

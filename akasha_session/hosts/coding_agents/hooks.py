@@ -42,8 +42,14 @@ class _Session:
     #: The tool of each call that has no result yet.
     calls: dict[str, str] = Factory(dict)
     refused: set[str] = Factory(set)
+    #: The latest call of this turn, unless its batch has ended.
+    latest_call: str | None = None
     #: Why this turn should have ended. Codex lets no hook end one, so its calls are refused instead.
     verdict: str = ""
+
+    def is_amid_reply(self, host: str) -> bool:
+        """Tell whether a call comes with the one before it. Only Claude Code says where a batch ends."""
+        return self.latest_call is not None and (host == "claude-code" or self.latest_call in self.calls)
 
 
 class AgentHooks:
@@ -128,7 +134,7 @@ class AgentHooks:
         return self._context(session, fields, with_bar=True)
 
     def _calling(self, session: _Session, fields: Fields) -> Fields:
-        if refusal := self._screen(session, fields):
+        if refusal := self._screen(session, fields, fields["host"]):
             return {**_decision("deny", refusal), **_stop(session, fields)}
         is_ours = fields["tool_name"] in [TOOL_PREFIX + tool.name for tool in self._tools]
         if is_ours and fields["host"] == "claude-code":
@@ -136,7 +142,7 @@ class AgentHooks:
             return _decision("allow", "akasha-session's tools only read its index")
         return {}
 
-    def _screen(self, session: _Session, call: Fields) -> str:
+    def _screen(self, session: _Session, call: Fields, host: str) -> str:
         """Tell the plugins of a call, and give the reason if it is not to be run."""
         call_id, name, arguments = call["tool_use_id"], call["tool_name"], call["tool_input"]
         self._begin_turn(session)
@@ -146,8 +152,9 @@ class AgentHooks:
             arguments = {"input": arguments.get("command")}
         refusal = ""
         if not session.verdict:
-            if not session.calls:  # then the model has been asked anew
+            if not session.is_amid_reply(host):
                 self._hook.akasha_assistant_message(event=live.AssistantMessage(session=session.id))
+            session.latest_call = call_id
             text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
             event = live.ToolCall(session=session.id, call_id=call_id, name=name, arguments=text)
             answers, session.calls[call_id] = self._hook.akasha_tool_call(event=event), name
@@ -172,8 +179,9 @@ class AgentHooks:
             call_id, (text, media) = call["tool_use_id"], _content_of(call.get("tool_response"))
             if call_id not in session.calls and call_id not in session.refused:
                 # The host turned its arguments down before any hook saw them.
-                refusal = self._screen(session, call) or refusal
+                refusal = self._screen(session, call, fields["host"]) or refusal
             self._result(session, call_id, text, media, is_error=bool(_CLAUDE_FAILURE.match(text)))
+        session.latest_call = None
         return {**self._context(session, fields, refusal), **_stop(session, fields)}
 
     def _stopped(self, session: _Session, fields: Fields) -> Fields:
@@ -200,6 +208,7 @@ class AgentHooks:
     def _end_turn(self, session: _Session, reason: str) -> None:
         if session.is_in_turn:
             session.is_in_turn, session.verdict, session.calls, session.refused = False, "", {}, set()
+            session.latest_call = None
             self._hook.akasha_turn_end(
                 event=live.TurnEnd(session=session.id, turn=session.turn, reason=reason)
             )
@@ -235,7 +244,7 @@ def _stop(session: _Session, fields: Fields) -> Fields:
 def _content_of(response: object) -> tuple[str, str]:
     """Give a result's words, and a digest of the rest of it, such as pictures."""
     blocks = response.get("content") if isinstance(response, dict) else response
-    if not isinstance(blocks, list):
+    if not (isinstance(blocks, list) and all(isinstance(block, dict) for block in blocks)):
         return response if isinstance(response, str) else json.dumps(response, ensure_ascii=False), ""
     words = [str(block["text"]) for block in blocks if "text" in block]
     rest = [block for block in blocks if "text" not in block]

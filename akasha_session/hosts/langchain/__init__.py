@@ -14,7 +14,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.runtime import get_runtime
 
 from akasha_session.errors import LoopCancelled
-from akasha_session.hosts.adapter import Adapter, NameSource, calling_run
+from akasha_session.hosts.adapter import Adapter, NameSource
 from akasha_session.hosts.conversation import SEARCH_TOOL, UNAVAILABLE, Guard, memory_tools
 from akasha_session.hosts.langchain.callbacks import Withdrawn, running_node
 from akasha_session.hosts.langchain.messages import MESSAGES, messages_in
@@ -150,10 +150,18 @@ class AkashaMiddleware(Adapter, AgentMiddleware[Any, Any]):
             return cast(GraphRecorder, graph.listeners[self])
         return None
 
+    def _nearest_recorder(self) -> GraphRecorder | None:
+        """Give our recorder of the running graph or of one around it. Another's may have another scope."""
+        with Guard(self.akasha.signals, self.name):
+            for chain in running_node().graph.lineage():
+                if self in chain.listeners:
+                    return cast(GraphRecorder, chain.listeners[self])
+        return None
+
     def _tool(self, tool: Tool) -> StructuredTool:
         def answer(**arguments: Any) -> str:  # LangChain moves this off the event loop
-            run = calling_run.get()() or ((recorder := self._recorder()) and recorder.run)
-            return run.answer(tool.name, arguments) if run else UNAVAILABLE
+            recorder = self._nearest_recorder() or self._recorder()
+            return recorder.run.answer(tool.name, arguments) if recorder else UNAVAILABLE
 
         return StructuredTool(
             name=tool.name, description=tool.description, args_schema=tool.parameters, func=answer

@@ -71,12 +71,10 @@ def input_of(messages: Iterable[BaseMessage]) -> NewInput:
     new = NewInput()
     for message in messages:
         if isinstance(message, HumanMessage) and "lc_source" not in message.additional_kwargs:
-            new.prompts.append(without_notes(str(message.text)))
+            new.add_prompt(without_notes(str(message.text)), _media(message))
         elif isinstance(message, ToolMessage):
-            blocks = message.content if isinstance(message.content, list) else []
-            media = [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
             text = without_notes(str(message.text))
-            new.results[message.tool_call_id] = Outcome(text, message.status == "error", media)
+            new.results[message.tool_call_id] = Outcome(text, message.status == "error", _media(message))
     return new
 
 
@@ -84,6 +82,11 @@ def last_calls(messages: Sequence[BaseMessage]) -> dict[str, tuple[str, Argument
     """Give the name and arguments of each call in the last reply, by its id."""
     reply = next((message for message in reversed(messages) if isinstance(message, AIMessage)), None)
     return {call["id"] or "": (call["name"], call["args"]) for call in (reply.tool_calls if reply else ())}
+
+
+def _media(message: BaseMessage) -> list[object]:
+    blocks = message.content if isinstance(message.content, list) else []
+    return [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
 
 
 def _field(value: object, name: str) -> object:

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from akasha_session.errors import LoopCancelled
-from akasha_session.hosts.adapter import NewInput, calling_run, setting
+from akasha_session.hosts.adapter import NewInput, calling_run, setting, token_counts
 from akasha_session.hosts.conversation import Run, as_text
 from akasha_session.hosts.langchain.callbacks import (
     Chain,
@@ -185,14 +185,9 @@ class GraphRecorder:
             for reply in self._last_replies(self._unkept or messages) if owed else ():
                 usage: Any = reply.usage_metadata or {}
                 details = usage.get("input_token_details") or {}
-                read, written = details.get("cache_read") or 0, details.get("cache_creation") or 0
-                self.run.reply(
-                    *words(reply),
-                    input_tokens=max(0, usage.get("input_tokens", 0) - read - written),
-                    output_tokens=usage.get("output_tokens", 0),
-                    cache_read_tokens=read,
-                    cache_write_tokens=written,
-                )
+                cached = details.get("cache_read"), details.get("cache_creation")
+                tokens = token_counts(usage.get("input_tokens"), usage.get("output_tokens"), *cached)
+                self.run.reply(*words(reply), **tokens)
 
     def _last_replies(self, messages: Messages) -> list[AIMessage]:
         replies: list[AIMessage] = []
