@@ -110,7 +110,7 @@ class NewInput:
 
 def token_counts(
     sent: int | None, received: int | None, read: int | None, written: int | None
-) -> dict[str, int]:
+) -> dict[str, Any]:
     """Give the keywords of `Run.reply`, where `sent` includes what was `read` from the cache or `written`."""
     read, written = read or 0, written or 0
     return {
