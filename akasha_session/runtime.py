@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -157,7 +158,8 @@ class Akasha:
         """
         view = self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
         if self.memory.journal:
-            view._before_search = lambda: self._closed or self.catch_up(_SEARCH_WAIT_SECONDS, scope=scope)
+            catch_up = partial(self.catch_up, _SEARCH_WAIT_SECONDS, scope=scope)
+            view._before_search = lambda: self._closed or self._is_indexed(view) or catch_up()
         return view
 
     def catch_up(self, timeout: float = 2.0, *, scope: "Name | None" = None) -> bool:
@@ -177,6 +179,13 @@ class Akasha:
             for plugin in self.plugins:
                 self._manager.unregister(plugin)
             self.memory.close()
+
+    def _is_indexed(self, view: Memory) -> bool:
+        """Ask a store that can tell, which is quicker than a word with the worker."""
+        if view.scope == view.shared_scope or (view.journal and view.journal.flush(hurried=True)):
+            return False
+        backlog = view._store.backlog(view.scope, shared=False)
+        return bool(backlog and not backlog.logs)
 
     def _built_in_plugins(self, clock: Clock) -> list[object]:
         settings, signals = self.settings, self.signals

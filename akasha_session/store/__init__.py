@@ -61,15 +61,13 @@ class Store(ABC):
     def write(self) -> "AbstractContextManager[Writer]":
         """Open a transaction that commits unless it raises."""
 
+    @abstractmethod
     def remembered(self, name: str) -> str | None:
         """Give a user's choice that outlives the index."""
-        with self.read() as index:
-            value: str | None = index.setting(name)
-        return value
 
+    @abstractmethod
     def remember(self, name: str, value: str) -> None:
-        with self.write() as index:
-            index.save_setting(name, value)
+        """Keep such a choice."""
 
     @abstractmethod
     def scrub(self) -> None:

@@ -182,16 +182,14 @@ class Words(ABC):
         where, values = which.sql()
         in_view = "s.id = ? AND g.replaced_by IS NULL"
         is_open = "EXISTS (SELECT 1 FROM turns WHERE session = g.session AND turn = g.turn AND ended IS NULL)"
-        name = asker and stored(asker)
+        seen = f"CASE WHEN {in_view} THEN 1 ELSE 0 END, CASE WHEN {in_view} AND {is_open} THEN 1 ELSE 0 END"
         rows = self.db.execute(
             f"""SELECT g.text, g.session, g.turn, g.ordinal, g.kind, g.time_ms, s.subagent, g.files,
-                       g.result_at,
-                       CASE WHEN {in_view} THEN 1 ELSE 0 END,
-                       CASE WHEN {in_view} AND {is_open} THEN 1 ELSE 0 END
+                       g.result_at, {seen if asker else "0, 0"}
                 FROM json_each(?) j CROSS JOIN segments g CROSS JOIN sessions s
                 WHERE g.text = j.value AND s.key = g.session AND {where}
                 ORDER BY s.subagent DESC, g.inherited DESC, g.session DESC""",
-            [name, name, json.dumps(list(texts)), *values],
+            [*([stored(asker)] * 2 if asker else ()), json.dumps(list(texts)), *values],
         )
         return {row[0]: Place._make(row) for row in rows}
 

@@ -57,6 +57,14 @@ class PostgresStore(Store):
         with self._database.transaction(writes=True) as db:
             yield PostgresWriter(db)
 
+    def remembered(self, name: str) -> str | None:
+        rows = self._database.call("SELECT value FROM {schema}.settings WHERE name = ?", [name])
+        return str(json.loads(rows[0][0])) if rows else None
+
+    def remember(self, name: str, value: str) -> None:
+        with self.write() as index:
+            index.save_setting(name, value)
+
     def backlog(self, scope: str | None, *, shared: bool) -> Backlog:
         claimed = [path for (path,) in self._database.call(_CLAIM)] if shared else []
         # The last share takes in all others, whose replicas may have died.
