@@ -182,7 +182,8 @@ class Akasha:
 
     def _is_indexed(self, view: Memory) -> bool:
         """Ask a store that can tell, which is quicker than a word with the worker."""
-        if view.scope == view.shared_scope or (view.journal and view.journal.flush(hurried=True)):
+        journal = self.memory.journal
+        if view.scope == view.shared_scope or (journal and journal.flush(hurried=True)):
             return False
         backlog = view._store.backlog(view.scope, shared=False)
         return bool(backlog and not backlog.logs)
