@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import islice
 from operator import add
 
 from akasha_session.display import printable
@@ -61,6 +62,7 @@ _DECIDING_WORDS = (
     "s use",
 )
 _DECIDING_WORDS_ZH = ("决定", "改用", "采用", "选用", "约定", "定为")
+_USES = 8  # of each such word in one message
 _DECIDING = re.compile(
     r"\b(?:we|i)(?:'ve| have)? (?:decided|chose|settled on|opted|agreed (?:to|on|that))\b|^decided\b"
     r"|^decision:|\b(?:let's|we'll|i'll|we will|i will) go with\b|(?:^|(?:'re|'m| are| am) )going with\b"
@@ -171,7 +173,10 @@ def statements(prompt: str) -> list[str]:
 def decisions(text: str) -> list[str]:
     """List the sentences that say what was chosen."""
     words = _DECIDING_WORDS if text.isascii() else _DECIDING_WORDS + _DECIDING_WORDS_ZH
-    lines = {_line_at(text, at) for word in words if (at := text.find(word)) >= 0}
+    places = (
+        found.start() for word in words if word in text for found in islice(re.finditer(word, text), _USES)
+    )
+    lines = {_line_at(text, at) for at in places}
     return [
         _BOLD.sub(r"\1", sentence)
         for start, end in sorted(lines)

@@ -47,10 +47,13 @@ _INSTALLS = re.compile(
     r"|(?:export|source|\.|chmod|mkdir|nvm use|conda activate|git config|git submodule) "
 )
 _DESTROYS = re.compile(
-    r"rm (?:\S+ )*-\w*[rR]|git (?:reset .*--hard|clean|checkout (?:.* )?(?:--|\.|-f)(?: |$)|restore"
-    r"|stash (?:drop|clear)|branch .*-D|push .*(?:--force|-f\b|--delete)|.*--no-verify)"
-    r"|(?:dd|mkfs\S*|shred|dropdb|kill|pkill|killall|remove-item) |find .*-delete|chmod .*777"
-    r"|(?:kubectl|helm|terraform|docker|aws|gcloud|gh) .*\b(?:delete|destroy|uninstall|prune|rm|down -v)\b"
+    r"(?:(?:ssh|(?:ba|z)?sh|docker|kubectl) (?:.* )?)?"  # these run the command that follows
+    r"(?:rm (?:\S+ )*-\w*[rR]|git (?:-C \S+ )?(?:reset .*--hard|clean|checkout (?:.* )?(?:--|\.|-f)(?: |$)"
+    r"|restore|stash (?:drop|clear)|branch .*-D|push .*(?:--force|-f\b|--delete| \+\w)|.*--no-verify)"
+    r"|(?:dd|mkfs\S*|shred|kill|pkill|killall|remove-item) |(?:find|rsync) .*-delete|chmod .*777)"
+    r"|(?:.* )?dropdb |redis-cli .*(?i:flush)"
+    r"|(?:kubectl|helm|terraform|docker|aws|gcloud|gh) "
+    r".*\b(?:delete|destroy|uninstall|prune|(?<!-)rm|down -v)\b"
     r"|.*\b(?i:drop (?:table|database|schema)|truncate table|delete from|(?:migrate|db)[ :](?:reset|drop))\b"
 )
 _TESTS = re.compile(r"(?<![a-z])(?:py|unit|run_?|vi|c)?tests?(?![a-z])|\b(?:jest|mocha|tox|nox|rspec)\b")

@@ -246,3 +246,12 @@ def test_a_files_history_says_who_changed_it_and_why(memory, session):
     assert [item.command for item in memory.file_history("/srv/blog/db/schema.sql")] == ["rm db/schema.sql"]
     [edit] = memory.file_history("load.py")
     assert (edit.path, edit.tool, edit.turn, edit.request[:8]) == ("db/load.py", "edit", 2, "Port the")
+
+
+def test_each_decision_of_a_message_is_in_the_briefing(stub_host):
+    decided = ["We decided to keep SQLite.", "We decided to ship on Mondays."]
+    stub_host.turn("Plan the release.", "\n".join(["There was much to decide.", *decided]))
+    stub_host.turn("Write the notes.", "Done.")
+    stub_host.compact()
+    briefing = stub_host.reminder()
+    assert [decision for decision in decided if f"- {decision}" in briefing] == decided

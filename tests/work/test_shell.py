@@ -34,6 +34,10 @@ def test_files_that_a_command_changes(command, written, removed):
         ("install", ["python -m pip install x", "export A=1", "apt-get -y install x"]),
         ("record", ["git commit -m 'do not rm -rf'", "git push"]),
         ("destroy", ["make && rm -rf data", "git reset --hard", "git push -f", "psql -c 'DROP TABLE a'"]),
+        ("destroy", ["ssh prod 'rm -rf /srv'", "bash -c 'git clean -fd'", "git -C api reset --hard"]),
+        ("destroy", ["sudo -u postgres dropdb app", "rsync -a --delete a/ b/", "redis-cli FLUSHALL"]),
+        ("destroy", ["git push origin +main", "docker exec db rm -r /data"]),
+        ("run", ["docker run --rm app pytest -rf", "ssh prod uptime", "rsync -a a/ b/"]),
     ],
 )
 def test_what_a_command_is_for(purpose, commands):
