@@ -237,7 +237,7 @@ class Memory:
         """
         from akasha_session.index.forgetting import Erasure, Forgotten, Target
 
-        if isinstance(sessions, str) or isinstance(scopes, str):
+        if isinstance(sessions, str | bytes) or isinstance(scopes, str | bytes):
             raise InvalidInput("sessions and scopes must each be a list of names, not one text")
         targets = [Target(self.scope, _id(session)) for session in sessions]
         targets += [Target(self.scoped(scope).scope, None) for scope in scopes]
@@ -285,7 +285,7 @@ class Memory:
         archived: bool | None = None,
         reasoning: bool = False,
         subagents: bool = False,
-        asker: str | None = None,
+        asker: "Name | None" = None,
     ) -> SearchResult:
         """Find the segments that best answer any text, but for what the session `asker` is just saying."""
         path = (file or "").strip() or None
@@ -305,7 +305,7 @@ class Memory:
                 tool=tool,
                 outcome=outcome,
             )
-            limits = search.Limits(texts, path, subagents or key is not None, asker)
+            limits = search.Limits(texts, path, subagents or key is not None, _asker(asker))
             return search.search(index, query, limits, limit=limit, offset=offset, similar=similar)
 
         with traced("search"):
@@ -313,13 +313,15 @@ class Memory:
             similar = self._embedding.of(query, lambda text: self._indexer.redactor().text(text))
             return evolve(self._read(run), behind=is_behind)
 
-    def suggest(self, prompt: str, project: str | None = None, *, asker: str | None = None) -> SearchResult:
+    def suggest(
+        self, prompt: str, project: str | None = None, *, asker: "Name | None" = None
+    ) -> SearchResult:
         """Find at most three earlier prompts or replies that clearly bear on a prompt; usually none.
 
         What the model of the session `asker` still sees is left out.
         """
         texts = search.text_filter(SessionFilter(self.scope, project=project), kind=("intent", "conclusion"))
-        limits = search.Limits(texts, asker=asker, out_of_view=True)
+        limits = search.Limits(texts, asker=_asker(asker), out_of_view=True)
         return self._read(lambda index: search.suggest(index, prompt, limits))
 
     def fixes(self, error_text: str, project: str | None = None, *, limit: int = 5) -> "list[Fix]":
@@ -690,6 +692,10 @@ class Memory:
             self.index(vectors=False)
             with self._store.read() as index:
                 return query(index)
+
+
+def _asker(session: "Name | None") -> str | None:
+    return None if session is None else name_of("asker", session)
 
 
 def _id(session: Name) -> str:

@@ -38,10 +38,13 @@ def checked_path(setting: str, value: Path | str | None, *, must_exist: bool = F
         raise InvalidInput(f"{setting} still holds the placeholder {placeholder[0]}: put a real path there")
     try:
         path = roomy(real_path(Path(value).expanduser()))
-        if must_exist and not path.is_dir():
-            raise InvalidInput(f"{setting} is {value}, but there is no such folder")
+        is_missing = must_exist and not path.is_dir()
     except OSError as error:  # such as a network share that wants a password
         raise InvalidInput(f"{setting} is {value}, which cannot be reached: {error.strerror}") from error
+    except (RuntimeError, ValueError, TypeError) as error:  # an unknown ~user, a circle of links, or no path
+        raise InvalidInput(f"{setting} is {value!r}, which names no folder: {error}") from error
+    if is_missing:
+        raise InvalidInput(f"{setting} is {value}, but there is no such folder")
     return path
 
 

@@ -55,7 +55,10 @@ def project_name(typed: Path | str) -> str:
     if not (name := str(typed).strip()):
         raise InvalidInput("the project is empty")
     if name.replace("\\", "/").partition("/")[0] in (".", "..", "~"):
-        return str(Path(name).expanduser().resolve())
+        try:
+            return str(Path(name).expanduser().resolve())
+        except (OSError, RuntimeError, ValueError) as error:
+            raise InvalidInput(f"the project {name!r} names no folder: {error}") from error
     return name
 
 

@@ -120,6 +120,10 @@ class Settings:
             raise InvalidInput(f"unknown setting {min(unknown)!r}; the settings are {', '.join(known)}")
         return cls(**settings)
 
+    @journal.default
+    def _journal_unless_the_host_logs(self) -> bool:
+        return self.dsh_home is None
+
     @linked.default
     def _linked_for_a_person(self) -> bool:
         return self.dsh_home is not None
@@ -133,7 +137,3 @@ class Settings:
         # An app that names no scope may have many users. Whoever names a home of sessions is its one user.
         has_one_user = not self.journal or self.dsh_home or self.linked
         return scope.startswith("~session:") or not (scope or has_one_user)
-
-    @journal.default
-    def _journal_unless_the_host_logs(self) -> bool:
-        return self.dsh_home is None

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,10 +13,11 @@ from attrs import define
 import akasha_hookspecs as live
 from akasha_hookspecs import Header, history
 from akasha_session.errors import InvalidInput
-from akasha_session.index.calls import without_recall_in
+from akasha_session.index.calls import without_recall, without_recall_in
 from akasha_session.models import Session
 from akasha_session.names import name_of
 from akasha_session.search.periods import parse_period
+from akasha_session.sources.decode import MAX_INT, MAX_MILLIS
 from akasha_session.sources.homes import Homes
 from akasha_session.sources.journal import Entry, Journal
 from akasha_session.sources.redactor import Redactor
@@ -108,10 +110,8 @@ class Importer:
         given = {name.strip().lower(): value for name, value in given.items() if value is not None}
         if (kind := str(given.get("type")).strip().lower()) not in _FIELDS:
             raise ValueError(f"its type is {given.get('type')!r}: choose from {', '.join(_FIELDS)}")
-        if (
-            missing := {"session", "time"}.union(n for n, v in _FIELDS[kind].items() if v is None)
-            - given.keys()
-        ):
+        required = {"session", "time", *(name for name, default in _FIELDS[kind].items() if default is None)}
+        if missing := required - given.keys():
             raise ValueError(f"a {kind} needs {min(missing)!r}")
         if unknown := given.keys() - {"type", "session", "scope", "time", *_FIELDS[kind]}:
             raise ValueError(f"a {kind} has no field {min(unknown)!r}")
@@ -126,7 +126,7 @@ class Importer:
         }
         if record.get("version", 0) > FORMAT_VERSION:
             raise ValueError(f"its version is {record['version']}, and this release reads {FORMAT_VERSION}")
-        return record | {"time": parse_period(given["time"], name="time").first_ms}
+        return record | {"time": _time(given["time"])}
 
     def _add(self, scope: str, session: str, records: list[Record]) -> None:
         about = next((record for record in records if record["type"] == "session"), _FIELDS["session"])
@@ -176,9 +176,10 @@ class Importer:
         return news
 
     def _redacted(self, record: Record) -> Record:
-        texts = record.keys() & {"text", "reasoning", "summary", "reason", "name"}
+        names = record.keys() & {"text", "reasoning", "summary", "reason", "name"}
+        texts = {name: self._redactor.text(without_recall(record[name])) for name in names}
         arguments = {"arguments": self._redactor.json(record["arguments"])} if "arguments" in record else {}
-        return record | {name: self._redactor.text(record[name]) for name in texts} | arguments
+        return record | texts | arguments
 
 
 def _records(events: Iterable[history.Event]) -> Iterator[Record]:
@@ -194,7 +195,9 @@ def _records(events: Iterable[history.Event]) -> Iterator[Record]:
                 records.pop()  # it was only cut into
             case history.TurnBegan():
                 records.append({"type": "turn"} | time)
-            case history.Prompt() | history.Task() | history.Goal() if event.text:
+            case history.Goal(text=""):
+                pass
+            case history.Prompt() | history.Task() | history.Goal():
                 records.append({"type": "prompt"} | time | {"text": event.text})
             case history.Reply():
                 records.append({"type": "reply"} | time | {"text": event.text, "reasoning": event.reasoning})
@@ -244,19 +247,25 @@ def _identity(record: Record) -> object:
 def _field(name: str, value: object, default: object) -> object:
     if name == "arguments" and not isinstance(value, str):
         return json.dumps(value)
-    if name in ("call_id", "parent"):
-        return (
-            name_of(name, value).encode(errors="replace").decode()
-            if name == "call_id"
-            else name_of(name, value)
-        )
+    if name == "call_id":
+        return name_of(name, value).encode(errors="replace").decode()
+    if name == "parent":
+        return name_of(name, value)
     if isinstance(value, float) and value.is_integer():  # as pandas writes a column that has gaps
         value = int(value)
     kind = str if default is None else type(default)
-    if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 2**53):
+    if type(value) is not kind or (isinstance(value, int) and not 0 <= value < MAX_INT):
         expected = {str: "text", int: "a whole number", bool: "true or false"}[kind]
         raise ValueError(f"{name} must be {expected}, not {json.dumps(value)[:40]}")
     return value
+
+
+def _time(value: Any) -> int:
+    """Read a time that the journal can hold, and that is the same when the file is imported again."""
+    time_ms = parse_period(value, name="time").first_ms
+    if not 0 <= time_ms <= MAX_MILLIS or (isinstance(value, str) and not re.search(r"\d{4}", value)):
+        raise ValueError(f"its time must be a fixed one from 1970 on, with its year, not {value!r}")
+    return time_ms
 
 
 def _line_at(file: BinaryIO, offset: int) -> bytes:

@@ -194,3 +194,10 @@ def test_the_observation_log_is_bounded(stub_host):
     assert sum(path.stat().st_size for path in (data_dir / "logs").iterdir()) < 11 << 20
     numbers = [seen["number"] for seen in read_observations(data_dir, "filler")]
     assert numbers == list(range(numbers[0], 130))
+
+
+@posix_only
+@pytest.mark.parametrize("folder", ["~no-such-user/data", "a\0b", 7])
+def test_what_names_no_folder_is_refused_by_its_setting(folder):
+    with pytest.raises(AkashaError, match=r"data_dir is .* names no folder"):
+        Akasha(folder)

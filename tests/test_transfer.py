@@ -68,13 +68,8 @@ def test_a_hosts_session_can_be_exported_and_is_not_imported_beside_itself(tmp_p
     Logbook(home).exchange("heron")
     places = ["--home", home, "--data-dir", data_dir]
     (file := tmp_path / "all.jsonl").write_text(run("export", "s1", *places), encoding="utf-8")
-    assert [json.loads(line)["type"] for line in file.read_text().splitlines()] == [
-        "session",
-        "turn",
-        "prompt",
-        "reply",
-        "end",
-    ]
+    types = [json.loads(line)["type"] for line in file.read_text().splitlines()]
+    assert types == ["session", "turn", "prompt", "reply", "end"]
     assert run("import", file, *places).startswith("Added 0 messages")
 
 
@@ -100,6 +95,8 @@ def test_an_apps_earlier_conversations_come_in_redacted_with_their_times(tmp_pat
     [
         ({"type": "message"}, "choose from"),
         ({"time": "01/02/2025"}, "either way round"),
+        ({"time": "3d"}, "a fixed one"),
+        ({"time": "1969-07-20"}, "from 1970 on"),
         ({"time": None}, "needs 'time'"),
         ({"type": "reply", "output_tokens": 1.5}, "must be a whole number"),
         ({"text": 5}, "text must be text"),
@@ -113,3 +110,9 @@ def test_a_bad_line_is_named_and_nothing_is_written(tmp_path, data_dir, change, 
         with pytest.raises(InvalidInput, match=f"line 5.*{cause}"):
             memory.scoped("u").import_file(file)
         assert memory.index().indexed == 0
+
+
+def test_a_prompt_without_text_is_imported_once(tmp_path, data_dir):
+    file = write(tmp_path / "chats.jsonl", [EARLIER[0] | {"text": ""}, EARLIER[2]])
+    with Memory(data_dir) as memory:
+        assert [memory.scoped("u").import_file(file).added for _ in range(2)] == [2, 0]

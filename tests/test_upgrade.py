@@ -84,6 +84,12 @@ def test_the_index_is_rebuilt_and_all_else_goes_on(stored, tmp_path, home, data_
     assert found(data_dir, "zebrafever", tmp_path / "moved") == files_holding(data_dir, "~bob") == []
 
 
+def test_a_tail_can_be_the_first_thing_asked(stored, home, data_dir):
+    with Memory(data_dir, home) as memory:
+        tail = repr(memory.tail("kept"))
+    assert "walrus" in tail and "hidden" not in tail
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("deepseek_harness"), reason="needs DeepSeek Harness")
 @pytest.mark.skipif(sys.platform == "win32", reason="the host's tests have not been run there")
 def test_a_dsh_install_works_with_no_new_install(stored, home):

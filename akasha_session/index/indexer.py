@@ -12,7 +12,7 @@ from akasha_session.extensions import Extensions
 from akasha_session.index.plan import Job, Plan, Planner
 from akasha_session.index.report import IndexReport, OnProgress
 from akasha_session.sources.homes import Home, Homes, SessionLog
-from akasha_session.sources.journal import Journal
+from akasha_session.sources.journal import JOURNAL, Journal
 from akasha_session.store import Backlog, Store, StoreReset
 from akasha_session.store.reader import Known, SessionFilter
 
@@ -84,9 +84,12 @@ class Indexer:
         from akasha_session.redaction.injected import INJECTED_BLOCKS
         from akasha_session.sources.redactor import Redactor
 
-        if log and log.home.scope and (lacking := self._lacking_rules()):
+        is_hosts = bool(log and log.home.scope)
+        if is_hosts and (lacking := self.lacking_rules()):
             raise AkashaError(lacking)
-        blocks = self._setting("injected_blocks") if self._injected_blocks is None else self._injected_blocks
+        blocks = self._injected_blocks
+        if blocks is None or (is_hosts and not self._reads_hosts()):
+            blocks = self._setting("injected_blocks")
         tags = (INJECTED_BLOCKS if blocks is None else blocks) if cut_blocks else ()
         return Redactor(self._extensions.rules.values(), tags)
 
@@ -171,7 +174,7 @@ class Indexer:
         from akasha_session.index.ingest import Ingest
 
         self._save_settings()
-        if any(job.log.home.scope for job in jobs) and (lacking := self._lacking_rules()):
+        if any(job.log.home.scope for job in jobs) and (lacking := self.lacking_rules()):
             report.errors.append(lacking)
             jobs = [job for job in jobs if not job.log.home.scope]
         ingest = Ingest(self.store, self.policy(), report)
@@ -191,7 +194,7 @@ class Indexer:
         """Keep the host's settings in the index, and begin it anew if a rule of redaction is new to it."""
         applied, rules = set(self._setting("rules") or ()), self._extensions.rules
         wanted: dict[str, object] = {"rules": sorted(applied.union(rules))}
-        if self._injected_blocks is not None:
+        if self._injected_blocks is not None and (self._reads_hosts() or not self._holds_hosts()):
             wanted["injected_blocks"] = list(self._injected_blocks)
         if given := self._extensions.given_rules:
             wanted["given_rules"] = given
@@ -208,7 +211,16 @@ class Indexer:
                 f"the index is being redacted anew, by {', '.join(sorted(rules.keys() - applied))}"
             )
 
-    def _lacking_rules(self) -> str:
+    def _reads_hosts(self) -> bool:
+        return any(home.scope for home in self.homes.current())
+
+    def _holds_hosts(self) -> bool:
+        """Tell whether the index has a host's sessions. An app that shares it leaves their settings alone."""
+        with self.store.read() as index:
+            return index.has_other_root(JOURNAL)
+
+    def lacking_rules(self) -> str:
+        """Say which of a host's rules of redaction is not loaded here; "" if all are."""
         if lacking := sorted(set(self._setting("given_rules") or ()).difference(self._extensions.rules)):
             return (
                 f"a host redacts its logs with the plugin {lacking[0]}, which is not loaded here, so they"
@@ -219,9 +231,16 @@ class Indexer:
     def _setting(self, name: str) -> list[str] | None:
         if not self.store.exists():
             return None
-        with self.store.read() as index:
-            value: list[str] | None = index.setting(name)
-        return value
+
+        def read() -> list[str] | None:
+            with self.store.read() as index:
+                value: list[str] | None = index.setting(name)
+            return value
+
+        try:
+            return read()
+        except StoreReset:  # its settings are in the index that took its place
+            return read()
 
 
 def _all_logs(home: Home, scope: str | None, known: list[Known]) -> list[Log | OSError]:

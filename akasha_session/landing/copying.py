@@ -155,7 +155,7 @@ class Copy:
                 raise Leave("changed", f"the logs in {self.folder.path} changed while we read them")
 
 
-def name_of(log: Path) -> LogName:
+def log_name(log: Path) -> LogName:
     name = parse_log_name(log.name)
     assert name is not None
     return name
@@ -168,13 +168,13 @@ def plan_addition(source: Folder, tree: Tree, *, compressed: bool) -> Copy:
     tree.check_inside(folder.path)
     if folder.logs or folder.irregular:
         raise Leave("diverged", f"{folder.path} holds another session, whose id differs only in spelling")
-    return Copy(content, folder, LogName(name_of(content.path).generation, compressed))
+    return Copy(content, folder, LogName(log_name(content.path).generation, compressed))
 
 
 def plan_extension(source: Path, twin: Folder) -> Copy | Literal["same", "shorter"]:
     """Plan to replace the twin's log if it is a prefix of the source; else say how the source compares."""
     target = twin.log()
-    ours, theirs = name_of(source), name_of(target)
+    ours, theirs = log_name(source), log_name(target)
     if ours.generation != theirs.generation:
         problem = f"{source} is format v{ours.generation}, but {target} is v{theirs.generation}"
         raise Leave("different-generation", problem)
@@ -193,11 +193,11 @@ def plan_extension(source: Path, twin: Folder) -> Copy | Literal["same", "shorte
 
 def plan_migration(source: Folder, twin: Folder) -> Copy | None:
     """Plan to put a migrated log beside the twin's, if the log it was made from holds all of that one."""
-    log, older = source.log(), name_of(twin.log())
+    log, older = source.log(), log_name(twin.log())
     origins = [
-        source.path / name for name in source.logs if name_of(Path(name)).generation == older.generation
+        source.path / name for name in source.logs if log_name(Path(name)).generation == older.generation
     ]
-    name = LogName(name_of(log).generation, older.compressed)
+    name = LogName(log_name(log).generation, older.compressed)
     if name <= older or not origins or name.file_name in twin.logs:
         return None
     if plan_extension(origins[0], twin) == "shorter":
@@ -212,6 +212,6 @@ def _vetted(log: Path) -> tuple[Content, str | None]:
         raise Leave("invalid", f"{log} has no header")
     if folder_name(header.id) != log.parent.name:
         raise Leave("invalid", f"{log} has the header of another session, {header.id[:80]!r}")
-    if header.version != name_of(log).generation:
+    if header.version != log_name(log).generation:
         raise Leave("invalid", f"{log} has the header of another format, v{header.version}")
     return content, header.cwd

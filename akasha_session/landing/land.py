@@ -223,7 +223,5 @@ class _Run:
 
     def _state(self, *, ok: bool) -> State:
         sessions, now = self.root.sessions, datetime.fromtimestamp(self.clock.time(), UTC)
-        elsewhere = (
-            None if sessions.parent == self.root.home and sessions.name == "sessions" else str(sessions)
-        )
+        elsewhere = None if sessions == self.root.home / "sessions" else str(sessions)
         return State(1, ok, self.result.repo_head_after, len(Tree(sessions)), now, elsewhere)

@@ -5,7 +5,7 @@ from pathlib import Path
 from attrs import Factory, define
 
 from akasha_session.errors import InvalidInput
-from akasha_session.landing.copying import Copy, name_of, plan_addition, plan_extension
+from akasha_session.landing.copying import Copy, log_name, plan_addition, plan_extension
 from akasha_session.landing.host_lock import FIRST_LOCKED_GENERATION, host_lock
 from akasha_session.landing.outcomes import Leave, Left
 from akasha_session.landing.screen import Screen
@@ -80,12 +80,12 @@ def _write(copy: Copy, local: Tree) -> None:
 
 def _is_compressed(local: Tree, incoming: Tree, compression: str | None) -> bool | None:
     """Tell the root's compression; None if it has both. An empty root takes after the checkout."""
-    forms = {name_of(log).compressed for log in local.logs()}
+    forms = {log_name(log).compressed for log in local.logs()}
     if compression and forms - {compression == "zstd"}:
         raise InvalidInput(f"compression is {compression!r}, but {local.root} has logs of the other kind")
     if forms:
         return forms.pop() if len(forms) == 1 else None
-    return compression == "zstd" if compression else any(name_of(log).compressed for log in incoming.logs())
+    return compression == "zstd" if compression else any(log_name(log).compressed for log in incoming.logs())
 
 
 def _archived(root: DshHome, warnings: list[str]) -> tuple[set[str], frozenset[str]]:

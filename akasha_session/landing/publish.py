@@ -10,7 +10,7 @@ from akasha_session.landing import committing, outcomes
 from akasha_session.landing.copying import (
     Content,
     Copy,
-    name_of,
+    log_name,
     plan_addition,
     plan_extension,
     plan_migration,
@@ -169,7 +169,7 @@ def _plan(local: Tree, repository: Repository, screen: Screen, result: Publicati
             continue
         (result.extended if twin and copy else result.added).append(folder.session)
         if twin and not copy and content.torn_end():  # which was not screened, so write the log without it
-            copy = Copy(content, twin, name_of(content.path))
+            copy = Copy(content, twin, log_name(content.path))
         plan.copies[path] = copy
     return plan
 
@@ -189,7 +189,7 @@ def _step(folder: Folder, twin: Folder | None, theirs: Tree) -> Copy | Path:
     if folder.path.name.lower().rstrip(".") == ".git":
         raise Leave("invalid", f"git cannot store a folder named {folder.path.name}")
     if twin is None:
-        return plan_addition(folder, theirs, compressed=name_of(folder.log()).compressed)
+        return plan_addition(folder, theirs, compressed=log_name(folder.log()).compressed)
     step = plan_migration(folder, twin) or plan_extension(folder.log(), twin)
     if step == "shorter":
         raise Leave("behind", "the repository has more of this session: land it first")

@@ -51,16 +51,13 @@ class Repository:
 
     def git(self, *arguments: str, paths: Iterable[str] = (), failure: str = "git-failed") -> str:
         """Run git, with `paths` on its input, and return what it printed."""
-        code, out, err = self._run(arguments, paths)
+        return os.fsdecode(self.output(*arguments, stdin=_listed(paths), failure=failure)).removesuffix("\n")
+
+    def output(self, *arguments: str, stdin: bytes = b"", failure: str = "git-failed") -> bytes:
+        """Run git, and return what it printed byte for byte."""
+        code, out, err = self._run(arguments, stdin)
         if code:
             raise self._failure(failure, arguments[0], err or out)
-        return os.fsdecode(out).removesuffix("\n")
-
-    def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        """Run git, and return what it printed byte for byte."""
-        code, out, err = self._run(arguments, stdin=stdin)
-        if code:
-            raise self._failure("git-failed", arguments[0], err)
         return out
 
     def ask(self, *arguments: str) -> str | None:
@@ -71,7 +68,7 @@ class Repository:
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Pick the paths that the checkout's own ignore rules match. The user's global ones do not count."""
         options = ("--no-literal-pathspecs", "-c", "core.excludesFile=")
-        code, out, err = self._run((*options, "check-ignore", "--no-index", "--stdin", "-z"), paths)
+        code, out, err = self._run((*options, "check-ignore", "--no-index", "--stdin", "-z"), _listed(paths))
         if code not in (0, 1):  # 1 says that none is ignored
             raise self._failure("git-failed", "check-ignore", err)
         return set(os.fsdecode(out).split("\0"))
@@ -89,8 +86,7 @@ class Repository:
         said = redact(output.decode(errors="replace")).strip()
         return Stopped(reason, f"git {command} failed in {self.path}: {said}")
 
-    def _run(self, arguments: tuple[str, ...], paths: Iterable[str] = (), stdin: bytes = b"") -> Finished:
-        stdin += b"".join(os.fsencode(path) + b"\0" for path in paths)
+    def _run(self, arguments: tuple[str, ...], stdin: bytes = b"") -> Finished:
         options = ["--literal-pathspecs", *(part for setting in self.settings for part in ("-c", setting))]
         deadline = time.monotonic() + self.seconds_left
         try:
@@ -161,3 +157,7 @@ class Repository:
                 if file.read(len(_ENCRYPTED)) == _ENCRYPTED:
                     raise Stopped(outcomes.NOT_UNLOCKED, f"{log} is encrypted: run git-crypt unlock")
         return tree
+
+
+def _listed(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from akasha_hookspecs import Header, Log
@@ -27,6 +28,7 @@ class Screen:
         assert memory.dsh
         self._home = Home(memory.dsh.key, DshSource(memory.dsh.home, memory.dsh), memory.shared_scope)
         self._tombstones, self._extensions = memory._store.tombstones, memory._extensions
+        self._lacking_rules = cache(memory._indexer.lacking_rules)
         #: The sessions that the user lets go with their secrets.
         self.allowed = allowed
 
@@ -44,6 +46,8 @@ class Screen:
 
     def why_secret(self, content: Content) -> str | None:
         """Say what secrets a log holds and where, without quoting one; None if it holds none."""
+        if lacking := self._lacking_rules():
+            return lacking
         first_line: dict[str, int] = {}
         for number, line in enumerate(content.lines(), 1):
             for kind in sorted(self._kinds_in(line)):

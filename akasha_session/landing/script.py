@@ -42,9 +42,8 @@ def run_script(script: Path, repository: Repository, root: DshHome, result: Merg
         result.merged_count, result.kept_count, result.skipped_archived_count = map(int, counts[-1])
     if code:
         raise Stopped(f"script-exit-{code}", f"{script} exited with {code}. {said}")
-    if "not possible to fast-forward" in output.lower() or not repository.contains(
-        repository.commit_of(), head
-    ):
+    was_refused = "not possible to fast-forward" in output.lower()
+    if was_refused or not repository.contains(repository.commit_of(), head):
         raise Stopped(outcomes.NON_FF, f"the pull that {script} made was not a fast-forward. {said}")
     for reason in _DEGRADED:
         if reason.partition(":")[2] in output.lower():

@@ -85,11 +85,8 @@ class Checker:
         digests.update(text.digest for text in projection.segmenter.take().texts)
         self._report.events += cursor.columns.event_count
 
-        problems, notes, breaches = (
-            self._report.problems,
-            self._report.notes,
-            list(log.source.breaches(log.log)),
-        )
+        problems, notes = self._report.problems, self._report.notes
+        breaches = list(log.source.breaches(log.log))
         if reading.lost_frames or reading.lost_lines:
             lost = f"{reading.lost_frames} frame(s) and {reading.lost_lines} line(s) could not be read"
             problems.append(Finding(session.id, None, "damage", lost))

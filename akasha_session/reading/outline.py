@@ -136,6 +136,5 @@ def _gist(messages: list[_Message]) -> str:
         reply_gist(text, share) if kind == "conclusion" else shorten(text, share) for kind, text in others
     )
     sides = " / ".join(request_gist(text, share) for text in asked), next(filter(None, reports), "")
-    return " → ".join(filter(None, sides)) or "".join(
-        shorten(message.text, share) for message in messages[:1]
-    )
+    opening = shorten(messages[0].text, share) if messages else ""
+    return " → ".join(filter(None, sides)) or opening

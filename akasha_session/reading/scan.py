@@ -87,11 +87,11 @@ def from_index(session: Session, turns: Iterable[Turn], limits: Limits) -> Sessi
     """Give all that the index knows, which is everything but the loops."""
     window = DensityWindow(limits.density_turns, limits.density_thresholds)
     points, compactions = [], []
-    for turn, chars, bold, compacted in ((t.turn, t.chars, t.bold, t.compactions) for t in turns):
-        if density := window.add(chars, bold):
-            points.append(DensityPoint(turn, round(density.rate, 1), density.tier, density.chars))
-        if compacted:
-            compactions.append(turn)
+    for turn in turns:
+        if density := window.add(turn.chars, turn.bold):
+            points.append(DensityPoint(turn.turn, round(density.rate, 1), density.tier, density.chars))
+        if turn.compactions:
+            compactions.append(turn.turn)
     return SessionHealth(
         session.id, session.scope, session.title, points, compactions, [], tuple(limits.density_thresholds)
     )

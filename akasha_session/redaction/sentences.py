@@ -93,9 +93,8 @@ def _typed(text: str, word: Span, label: Label, is_linked: bool) -> Span | None:
 
 def _is_unmistakable(word: str) -> bool:
     """Tell whether a word is so like a password that it needs no link to its label."""
-    return bool(regex(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z\d!@#$%^&*]+").fullmatch(word)) and looks_random(
-        word
-    )
+    is_mixed = regex(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z\d!@#$%^&*]+").fullmatch(word)
+    return bool(is_mixed) and looks_random(word)
 
 
 def _generated(text: str, word: Span, label: Label, is_next: bool) -> Span | None:

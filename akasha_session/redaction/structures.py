@@ -12,18 +12,8 @@ from akasha_session.redaction.values import JUDGED_CHARS, is_secret
 
 # Fields that say what another field of the same object is, and the fields that they speak of.
 _NAMING = {
-    *(
-        "name",
-        "key",
-        "id",
-        "type",
-        "field",
-        "header",
-        "variable",
-        "parameterkey",
-        "parametername",
-        "fieldname",
-    ),
+    *("name", "key", "id", "type", "field", "header", "variable"),
+    *("parameterkey", "parametername", "fieldname"),
     *("selector", "element", "locator", "target", "label", "placeholder", "xpath", "css"),
 }
 _NAMED = {"value", "values", "val", "parametervalue", "default", "data", "text", "input", "keys", "content"}

@@ -7,6 +7,8 @@ from akasha_session.redaction.findings import QUOTE, Finding, Rule, regex
 from akasha_session.redaction.labels import Label
 from akasha_session.redaction.values import is_placeholder, is_secret, looks_random
 
+_ON_COMMAND_LINE = "a password on a command line"
+_IN_CALL = "a password in a call"
 _REACH = 300
 _CREDENTIAL = r"[\w.~+/=:-]"
 _SHELL_WORD = r"""[^\s"'`\\;|]++"""
@@ -118,7 +120,6 @@ def _option(text: str, at: int) -> Iterator[Finding]:
         return
     flag, is_glued = option[1], not option[2]
     command = text[max(0, at - _REACH) : at].replace("\\\n", " ").rpartition("\n")[2]
-
     if not regex(_PROGRAMS).search(command):
         return
 
@@ -141,7 +142,7 @@ def _option(text: str, at: int) -> Iterator[Finding]:
         return
     value = text[start:end]
     if is_secret(Label.PASSWORD, value) and not regex(r"-|\d+:\d+\Z").match(value):
-        yield start, end, "a password on a command line"
+        yield start, end, _ON_COMMAND_LINE
 
 
 def _kubernetes_secret(text: str, at: int) -> Iterator[Finding]:
@@ -157,8 +158,6 @@ def _kubernetes_secret(text: str, at: int) -> Iterator[Finding]:
                 yield *entry.span(1), "a Kubernetes secret"
 
 
-_ON_COMMAND_LINE = "a password on a command line"
-_IN_CALL = "a password in a call"
 _QUOTED_OR_BARE = rf"""(?:{QUOTE}([^"'`\n\\]{{1,120}}){QUOTE}|({_SHELL_WORD}))"""
 _piped = _placed(
     _ON_COMMAND_LINE,

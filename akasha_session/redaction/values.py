@@ -44,6 +44,7 @@ _JARGON = (
     r"|[\w.-]+(?:[=<>~^]=|@[~^v]?|-)\d+\.[\w.]+"  # a package's version
     r"|[\w.+-]+@[a-z\d-]+(?:\.[a-z]{2,})+|[a-z.-]+:\d{2,5}"  # an address
 )
+_CODE_OR_OPTION = r"[A-Za-z_.]*[(\[{<=]|.*(?:\(\)|\$\{|\\|\]\.|\w\[[a-z]|\(\Z)|[-.*]"
 _SECRET_WORDS = "password passwd pass pwd pw passphrase secret token key apikey credentials credential auth"
 #: Words that belong to a sentence about a password, rather than to a password.
 _PROSE = (
@@ -117,9 +118,8 @@ def looks_generated(value: str) -> bool:
 
 def looks_scrambled(value: str) -> bool:
     """Tell whether a word is of the sort that a password manager makes, whatever code its signs suggest."""
-    return bool(regex(r"(?=.*[A-Z])(?=.*[a-z])(?=.*[!@#$%^&*])[^.,:;]+").fullmatch(value)) and looks_random(
-        value
-    )
+    is_mixed = regex(r"(?=.*[A-Z])(?=.*[a-z])(?=.*[!@#$%^&*])[^.,:;]+").fullmatch(value)
+    return bool(is_mixed) and looks_random(value)
 
 
 def looks_like_password(value: str) -> bool:
@@ -132,9 +132,7 @@ def looks_like_password(value: str) -> bool:
         return False
     if not value.isascii() and is_prose(value):
         return False
-    if regex(r"[A-Za-z_.]*[(\[{<=]|.*(?:\(\)|\$\{|\\|\]\.|\w\[[a-z]|\(\Z)|[-.*]").match(
-        value
-    ):  # code, or an option
+    if regex(_CODE_OR_OPTION).match(value):
         return False
     if looks_random(value):
         return True

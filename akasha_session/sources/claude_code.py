@@ -17,7 +17,7 @@ from msgspec import Raw, Struct, field
 from akasha_hookspecs import Header, Log, history, long_path
 from akasha_hookspecs.history import Event
 from akasha_session.paths import env_path
-from akasha_session.sources.decode import decode, salvage
+from akasha_session.sources.decode import Int, decode, milliseconds, salvage
 from akasha_session.sources.folders import logs_under
 from akasha_session.sources.lines import LineSource, first_lines, read_lines
 
@@ -67,10 +67,10 @@ class _Block(Struct, gc=False):
 
 
 class _Tokens(Struct, gc=False):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
+    input_tokens: Int = 0
+    output_tokens: Int = 0
+    cache_read_input_tokens: Int | None = None
+    cache_creation_input_tokens: Int | None = None
 
 
 class _Message(Struct, gc=False):
@@ -160,8 +160,7 @@ class _Progress(Struct, array_like=True):
             if len(self.rows) >= _MAX_REMEMBERED_ROWS:
                 self.rows = dict(islice(self.rows.items(), _MAX_REMEMBERED_ROWS // 2, None))
             self.rows[key] = self.seq
-        if row.timestamp:
-            self.time_ms = _milliseconds(row.timestamp)
+        self.time_ms = milliseconds(row.timestamp) or self.time_ms
         if (message := row.message) is None:
             return self._aside(row)
         events: list[Event] = []
@@ -361,7 +360,7 @@ class ClaudeCodeSource(LineSource[_Progress]):
                     break
         if first is None:
             return None
-        path, created = Path(log.path), _milliseconds(began) if began else 0
+        path, created = Path(log.path), milliseconds(began)
         if first.is_sidechain and path.name.startswith("agent-"):
             parent = first.session_id or None
             return Header(path.stem, created, first.cwd or None, parent, subagent=True, title=_task_of(path))
@@ -415,7 +414,3 @@ def _inside(tag: str, text: str) -> str:
 
 def _digest(uuid: str) -> bytes:
     return blake2b(uuid.encode(), digest_size=8).digest()
-
-
-def _milliseconds(time: datetime) -> int:
-    return round(time.timestamp() * 1000)

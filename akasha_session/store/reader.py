@@ -25,6 +25,9 @@ EVENT = """coalesce(
 TOKEN_COLUMNS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _SESSION_COLUMNS = ", ".join(column.name for column in fields(Session))
 _TURN_COLUMNS = ", ".join(column.name for column in fields(Turn))
+#: The columns of a segment that are given out as they are stored.
+_PLAIN_COLUMNS = "ordinal, seq, turn, step, time_ms, kind, tool, outcome, exit_code, result_at"
+_PLAIN_FIELDS = _PLAIN_COLUMNS.split(", ")
 _ORDERS = {
     "recent": "last_time_ms DESC, id",
     "latest": "subagent, last_time_ms DESC, id",  # a person's own sessions first
@@ -145,6 +148,10 @@ class Reader:
                  GROUP BY scope HAVING sum(segment_count) > 0 ORDER BY max(key) DESC LIMIT ?"""
         return {loaded(scope): Totals(*counts) for scope, *counts in self.db.execute(sql, (limit,))}
 
+    def has_other_root(self, root: str) -> bool:
+        sql = "SELECT 1 FROM sessions WHERE root < ? OR root > ? LIMIT 1"  # unlike !=, this uses the index
+        return bool(self.db.execute(sql, (root, root)).fetchone())
+
     def known(self, which: SessionFilter) -> list[Known]:
         where, values = which.sql()
         rows = self.db.execute(f"SELECT {', '.join(Known._fields)} FROM sessions s WHERE {where}", values)
@@ -174,34 +181,20 @@ class Reader:
     ) -> Iterator[Segment]:
         """Yield the segments of some kinds, or of all, in a range of ordinals and of turns."""
         rows = self.db.execute(
-            f"""SELECT g.ordinal, g.seq, g.turn, g.step, g.time_ms, g.kind, {EVENT}, g.replaced_by, g.tool,
-                       g.outcome, g.exit_code, g.result_at, t.body, g.arc, g.files, g.inherited
+            f"""SELECT {EVENT}, g.replaced_by, t.body, g.arc, g.files, g.inherited, {_PLAIN_COLUMNS}
                 FROM segments g JOIN texts t ON t.id = g.text
                 WHERE g.session = ? AND g.ordinal >= ? AND g.ordinal < ?
                       AND g.turn BETWEEN ? AND ? {_of(kinds)}
                 ORDER BY g.ordinal {"DESC" if backwards else "ASC"} {_page(offset, limit)}""",
             (key, ordinals.start, ordinals.stop, *(min(turn, END) for turn in turns), *kinds),
         )
-        names = (
-            "ordinal",
-            "seq",
-            "turn",
-            "step",
-            "time_ms",
-            "kind",
-            "event",
-            "replaced_by",
-            "tool",
-            "outcome",
-            "exit_code",
-            "result_at",
-        )
-        for *row, body, arc, files, inherited in rows.fetchall():
-            values = dict(zip(names, row, strict=True))
+        for event, replaced_by, body, arc, files, inherited, *plain in rows.fetchall():
             yield Segment(
-                **values,
+                **dict(zip(_PLAIN_FIELDS, plain, strict=True)),
+                event=event,
                 text=unpack(body),
-                on_surface=values["replaced_by"] is None,
+                replaced_by=replaced_by,
+                on_surface=replaced_by is None,
                 node=f"1.{arc}",
                 files=tuple(files.split("\n")) if files else (),
                 inherited=bool(inherited),
@@ -236,10 +229,8 @@ class Reader:
 
     def last_seq(self, key: int) -> int | None:
         """Give the highest seq that has a segment."""
-        last: int | None = self.db.execute(
-            "SELECT max(seq) FROM segments WHERE session = ?", (key,)
-        ).fetchone()[0]
-        return last
+        [(last,)] = self.db.execute("SELECT max(seq) FROM segments WHERE session = ?", (key,))
+        return None if last is None else int(last)
 
     def ordinal_at(self, key: int, seq: int, *, reasoning: bool) -> int:
         """Find the first segment at or after a seq; of a reply, its reasoning or else its text."""
@@ -265,9 +256,8 @@ class Reader:
         return self._ordinals("arcs", "arc", key, first, last)
 
     def arc_count(self, key: int) -> int:
-        return int(
-            self.db.execute("SELECT coalesce(max(arc), 0) FROM arcs WHERE session = ?", (key,)).fetchone()[0]
-        )
+        [(count,)] = self.db.execute("SELECT coalesce(max(arc), 0) FROM arcs WHERE session = ?", (key,))
+        return int(count)
 
     def shown(self, key: int) -> list[Shown]:
         """List all that was ever on a session's surface, in the log's order."""

@@ -274,7 +274,7 @@ def test_a_name_is_the_same_in_every_interface(data_dir, name):
         host.turn("heron", session=name, scope=name)
         with host.akasha.session(name, scope=name).turn("heron again"):
             pass
-        hits = host.akasha.memory_for(name).search("heron", session=name).hits
+        hits = host.akasha.memory_for(name).search("heron", session=name, asker=name).hits
         assert [(hit.session, hit.scope) for hit in hits] == [(text, text)] * 2
         assert host.akasha.memory.scoped(name).tail(name).ok
     done = CliRunner().invoke(main, ["forget", text, "--scope", text, "--data-dir", str(data_dir)])

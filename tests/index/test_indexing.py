@@ -184,6 +184,18 @@ def test_a_hosts_own_list_of_injected_blocks_holds_for_other_programs_too(home, 
     assert bodies(data_dir, "intent") == ["one", "two", "three <notes>wanted</notes>"]
 
 
+def test_an_app_in_the_same_data_directory_leaves_that_list_alone(home, data_dir):
+    log = Logbook(home)
+    log.exchange("one <notes>noise</notes>")
+    with Memory(data_dir, home, injected_blocks=["notes"]) as memory:
+        memory.index()
+    with StubHost(data_dir) as app:
+        app.turn("the app's <notes>own</notes>")
+    log.exchange("two <notes>noise</notes>")
+    indexed(data_dir, home)
+    assert bodies(data_dir, "intent") == ["one", "two", "the app's <notes>own</notes>"]
+
+
 def test_archived_sessions_stay_indexed_and_are_marked(home, data_dir):
     logs = [Logbook(home, name) for name in ("active", "listed", "moved")]
     for log in logs:

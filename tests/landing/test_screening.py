@@ -97,6 +97,19 @@ def test_an_installed_rule_counts_too(machines, tmp_path, monkeypatch):
     assert "card_rule" in result.left[0].detail and "boom" not in result.left[1].detail
 
 
+def test_no_log_goes_unchecked_by_a_rule_that_only_its_host_has(machines, data_dir):
+    class Cards:
+        def akasha_redact(self, text):
+            return text.replace("4111111111111111", "[card]")
+
+    desk, _ = machines
+    desk.book("card", "Charge 4111111111111111.")
+    with Memory(data_dir, desk.home, plugins=[Cards()]) as memory:
+        memory.index()
+    result = desk.publish(data_dir=data_dir)
+    assert reasons(result) == {"card": "secret"} and "Cards" in result.left[0].detail
+
+
 def test_git_crypt_lets_a_secret_go_but_only_on_the_paths_that_it_covers(machines):
     require("git-crypt")
     desk, _ = machines

@@ -283,3 +283,17 @@ def test_forgetting_reaches_the_copy_that_a_moved_home_left_behind(tmp_path, dat
         memory.forget("s1", scope=memory.shared_scope)
     assert files_holding(data_dir, "zebrafever") == []
     assert files_holding(data_dir / "copies", "walrus")
+
+
+@pytest.mark.parametrize("time", ["9999-12-31T23:59:59-23:00", "0001-01-01T00:00:00"])
+def test_impossible_numbers_and_times_cost_only_themselves(tmp_path, data_dir, time):
+    reply = says("assistant", "Noted.", message={"usage": {"input_tokens": 2**63, "output_tokens": 7}})
+    claude_log(tmp_path / "claude", [says("user", "heron", timestamp=time), reply])
+    ran = event("exec_command_end", call_id="c", command="heron", exit_code=2**63)
+    spawn = {"subagent": {"thread_spawn": {"parent_thread_id": {}}}}
+    codex_log(tmp_path / "codex", [ran, spent(2**63)], timestamp=time, source=spawn)
+    sources = {"claude-code": tmp_path / "claude", "codex": tmp_path / "codex"}
+    with Memory(data_dir, sources=sources) as memory:
+        assert memory.index().errors == []
+        assert {hit.session for hit in memory.search("heron", subagents=True).hits} == {"s1", "t1"}
+        assert memory.tail("s1").ok and memory.session("s1").output_tokens == 7

@@ -7,7 +7,7 @@ from zlib import crc32
 import msgspec
 
 from akasha_session.sources.codex.rows import Payload, dig
-from akasha_session.sources.decode import salvage
+from akasha_session.sources.decode import MAX_INT, salvage
 
 SHELL = "exec_command"
 _SHELLS = (SHELL, "shell", "shell_command", "container.exec")
@@ -53,7 +53,7 @@ def read_output(output: object) -> tuple[str, int | None, bool]:
     """Give an output's text without the host's heading, its exit code, and whether it tells of a failure."""
     if isinstance(output, str) and output.startswith('{"output":'):
         wrapped = salvage(output, dict)
-        if isinstance(code := dig(wrapped, "metadata", "exit_code"), int):
+        if isinstance(code := dig(wrapped, "metadata", "exit_code"), int) and abs(code) <= MAX_INT:
             return str(dig(wrapped, "output")), code, False
     parts = output if isinstance(output, list) else [output]
     texts = (part if isinstance(part, str) else dig(part, "text") or dig(part, "message") for part in parts)

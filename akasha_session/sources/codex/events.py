@@ -11,7 +11,7 @@ from akasha_hookspecs import history
 from akasha_hookspecs.history import Event
 from akasha_session.sources.codex.calls import SHELL, as_json, call_of, command_line, media_of, read_output
 from akasha_session.sources.codex.rows import NO_END, Payload, Plan, Row, Tokens, dig, text_of
-from akasha_session.sources.decode import loads, salvage
+from akasha_session.sources.decode import loads, milliseconds, salvage
 
 _MAX_OPEN_CALLS = 256
 _IDE_REQUEST = "## My request for Codex:"
@@ -52,8 +52,7 @@ class Progress(Struct, array_like=True):
 
     def events(self, row: Row, payload: Payload) -> Iterable[Event]:
         self.ordinal = row.ordinal
-        if row.timestamp:
-            self.time_ms = round(row.timestamp.timestamp() * 1000)
+        self.time_ms = milliseconds(row.timestamp) or self.time_ms
         kind = payload.type or row.type
         if kind == "task_started" and self.is_subagent and self.origin != self.thread:
             self.is_inherited = (payload.turn_id or "") < self.thread  # these ids begin with their time

@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from akasha_session.sources.decode import Int
+
 NO_END = 2**62
 
 
@@ -15,10 +17,10 @@ class Part(Struct, gc=False):
 
 
 class Tokens(Struct, gc=False):
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_input_tokens: int = 0
-    output_tokens: int = 0
+    input_tokens: Int = 0
+    cached_input_tokens: Int = 0
+    cache_write_input_tokens: Int = 0
+    output_tokens: Int = 0
 
 
 class _TokenCount(Struct, gc=False):
@@ -71,7 +73,7 @@ class Payload(Struct, gc=False):
     stdout: str | None = None
     stderr: str | None = None
     result: Raw = Raw(b"null")
-    exit_code: int | None = None
+    exit_code: Int | None = None
     # Of the rest:
     turn_id: str | None = None
     error: Any = None

@@ -13,7 +13,7 @@ from akasha_hookspecs.history import Event
 from akasha_session.paths import env_path
 from akasha_session.sources.codex.events import Progress
 from akasha_session.sources.codex.rows import NO_END, PAYLOADS, ROWS, Payload, Row, dig
-from akasha_session.sources.decode import decode, salvage
+from akasha_session.sources.decode import decode, milliseconds, salvage
 from akasha_session.sources.folders import logs_under
 from akasha_session.sources.lines import LineReading, LineSource, first_lines, open_log, read_lines
 
@@ -64,11 +64,9 @@ class CodexSource(LineSource[Progress]):
         if not ((meta := _meta_of(log)) and meta.id):
             return None
         spawn = dig(meta.source, "subagent")
-        parent = (
-            meta.parent_thread_id or dig(spawn, "thread_spawn", "parent_thread_id") or meta.forked_from_id
-        )
-        created = round(meta.timestamp.timestamp() * 1000) if meta.timestamp else 0
-        is_subagent = bool(spawn or meta.parent_thread_id)
+        parents = meta.parent_thread_id, dig(spawn, "thread_spawn", "parent_thread_id"), meta.forked_from_id
+        parent = next((each for each in parents if each and isinstance(each, str)), None)
+        created, is_subagent = milliseconds(meta.timestamp), bool(spawn or meta.parent_thread_id)
         return Header(meta.id, created, meta.cwd, parent, is_subagent, self._titles.get(meta.id, ""))
 
     def is_foreign(self, log: Log) -> bool:

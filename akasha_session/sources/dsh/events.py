@@ -144,11 +144,9 @@ class Translator(msgspec.Struct):
         if is_result:
             return [replacement]
         lost_its_summary, self.has_summary = origin == "compact-checkpoint" and not self.has_summary, False
-        return (
-            [history.Summary(row.seq, row.time, message.text), replacement]
-            if lost_its_summary
-            else [replacement]
-        )
+        if lost_its_summary:
+            return [history.Summary(row.seq, row.time, message.text), replacement]
+        return [replacement]
 
     def _compaction_end(self, row: Row) -> list[Event]:
         return [history.Compacted(row.seq, row.time, str(row.data.error) if row.data.error else None)]

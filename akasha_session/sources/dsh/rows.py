@@ -2,16 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 from zlib import crc32
 
 import msgspec
 
-from akasha_session.sources.decode import DECODE_ERRORS, salvage
-
-# The host's numbers are JavaScript's. A larger one is damage, and SQLite could not hold it.
-Int = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
-Millis = Annotated[int, msgspec.Meta(ge=0, le=2**47)]
+from akasha_session.sources.decode import Int, Millis, decode
 
 
 class _Wire(msgspec.Struct, rename="camel", gc=False):
@@ -184,17 +180,12 @@ class Row(_Wire):
         return self.surface_op.range if isinstance(self.surface_op, Replace) else None
 
 
-_decode_row = msgspec.json.Decoder(Row).decode
+_ROWS = msgspec.json.Decoder(Row)
 
 
 def read_row(line: bytes) -> Row:
     """Decode a line, less any field of a type that we do not know; raise ValueError if it is no row."""
-    try:
-        return _decode_row(line)
-    except DECODE_ERRORS as error:
-        if row := salvage(line, Row):
-            return row
-        raise ValueError("not a row") from error
+    return decode(line, _ROWS)
 
 
 def read_rows(lines: Iterable[bytes]) -> Iterator[Row]:

@@ -45,11 +45,8 @@ class SqliteStore(Store):
 
     def size(self) -> int:
         with self._transaction("BEGIN") as db:
-            return int(
-                db.execute(
-                    "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-                ).fetchone()[0]
-            )
+            [(size,)] = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        return int(size)
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
@@ -185,10 +182,8 @@ class SqliteStore(Store):
 
 def require_fit_sqlite() -> None:
     """Raise `SqliteUnfit`, with the cause, unless this Python's SQLite can hold the index."""
-    have, advice = (
-        f"this Python's SQLite {sqlite3.sqlite_version}",
-        "use a Python that has a newer or fuller one",
-    )
+    have = f"this Python's SQLite {sqlite3.sqlite_version}"
+    advice = "use a Python that has a newer or fuller one"
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise SqliteUnfit(f"{have} is older than {'.'.join(map(str, _OLDEST_SQLITE))}: {advice}")
     with closing(sqlite3.connect(":memory:")) as db:

@@ -82,9 +82,8 @@ class Fts5Words(Words):
         counted: dict[int, str] = {}
         phrases: dict[int, str] = {}
         for number, term in enumerate(terms):
-            (phrases if any(" " in spelling for spelling in term.spellings) else counted)[number] = (
-                _expression(term)
-            )
+            is_phrase = any(" " in spelling for spelling in term.spellings)
+            (phrases if is_phrase else counted)[number] = _expression(term)
         passing = f"w.rowid BETWEEN {min(keys):d} AND {max(keys):d} AND +w.rowid IN {_LISTED}"
         searches = [(phrases, "1", f"w.rowid IN {_LISTED}" if len(keys) <= _FEW else passing)]
         if counted:
@@ -103,12 +102,9 @@ class Fts5Words(Words):
         """Write what keeps an expression to a scope, unless the index has no other."""
         if scope is None:
             return ""
-        others = "SELECT 1 FROM sessions WHERE scope < ?1 OR scope > ?1 LIMIT 1"
-        return (
-            f' AND "{_scope_word(stored(scope))}"'
-            if self.db.execute(others, (stored(scope),)).fetchone()
-            else ""
-        )
+        sql = "SELECT 1 FROM sessions WHERE scope < ?1 OR scope > ?1 LIMIT 1"
+        has_others = self.db.execute(sql, (stored(scope),)).fetchone()
+        return f' AND "{_scope_word(stored(scope))}"' if has_others else ""
 
     def _numbers(self, sql: str, values: Sequence[object]) -> list[int]:
         """Read a column `key` as one JSON array, which is far cheaper than a row for each."""
