@@ -255,7 +255,11 @@ class Memory:
         self.index(vectors=False)
         sessions = self.sessions(limit=None).rows if session is None else [self.session(session)]
         for each in sorted(sessions, key=lambda each: each.created_ms):
-            yield from export_session(each, self._events(each, cut_blocks=False))
+            try:
+                yield from list(export_session(each, self._events(each, cut_blocks=False)))
+            except NotFound:
+                if session is not None or self.scoped(each.scope).find(each.id):  # else forgotten meanwhile
+                    raise
 
     def import_file(self, path: Path | str) -> "ImportReport":
         """Add the sessions in a file of JSON Lines to the journal, with their times. It is safe to repeat."""
@@ -626,7 +630,7 @@ class Memory:
         )
 
     def _events(self, session: Session, *, cut_blocks: bool = True) -> "Iterator[Event]":
-        log = self._homes.log_of(session)
+        log = self._indexer.as_remembered(self._homes.log_of(session))
         return map(self._indexer.redactor(log, cut_blocks=cut_blocks).event, log.events())
 
     def _locate(self, session: Name) -> SessionLog | None:
@@ -636,14 +640,14 @@ class Memory:
         if not logs and self._store.exists():
             with suppress(NotFound, StoreError):
                 log = self._homes.log_of(found := self.session(name))
-                return log._replace(header=log.header._replace(id=found.id))
+                return self._indexer.as_remembered(log._replace(header=log.header._replace(id=found.id)))
         logs = logs or self._homes.beginning_with(name, self.scope)
         wanted = {
             (log.scope, log.header.id): log for log in reversed(logs) if not self._indexer.is_unwanted(log)
         }
         if len(wanted) > 1:
             raise ambiguous(name, sorted(wanted))
-        return next(iter(wanted.values()), None)
+        return next(map(self._indexer.as_remembered, wanted.values()), None)
 
     def _drop(self, which: SessionFilter, *, erase_copies: bool = False) -> list[Session]:
         with self._store.write() as index:

@@ -116,3 +116,13 @@ def test_a_prompt_without_text_is_imported_once(tmp_path, data_dir):
     file = write(tmp_path / "chats.jsonl", [EARLIER[0] | {"text": ""}, EARLIER[2]])
     with Memory(data_dir) as memory:
         assert [memory.scoped("u").import_file(file).added for _ in range(2)] == [2, 0]
+
+
+def test_an_export_passes_over_a_session_that_is_forgotten_meanwhile(data_dir):
+    with StubHost(data_dir) as host:
+        for session in "abc":
+            host.tick(60)
+            host.turn("heron", session=session)
+        next(records := host.akasha.memory.export())
+        host.akasha.memory.forget("b")
+        assert {record["session"] for record in records} == {"a", "c"}

@@ -98,6 +98,15 @@ class Indexer:
 
         return Policy(self.redactor(log), self.homes.excluded())
 
+    def as_remembered(self, log: SessionLog) -> SessionLog:
+        """Give a log that reads without what its session did in excluded projects."""
+        from akasha_session.index.exclusion import Excluding
+
+        may_have_visited = (
+            log.home.scope and self.homes.excluded()
+        )  # a journal's session stays where it began
+        return log._replace(source=Excluding(log.source, self.excludes)) if may_have_visited else log
+
     def is_unwanted(self, log: SessionLog) -> bool:
         """Tell whether a log is that of a forgotten session, or began in an excluded project."""
         return bool(log.home.scope and self.store.tombstones.hides(log)) or self.excludes(log.header.cwd)

@@ -9,6 +9,7 @@ from akasha_hookspecs import history
 from akasha_hookspecs.history import Event
 from akasha_session.index.calls import describe_call, without_recall
 from akasha_session.index.cursor import Cursor, Segmenter
+from akasha_session.index.exclusion import without_words
 from akasha_session.projects import Location, is_within, locate, project_pattern
 from akasha_session.sources.homes import SessionLog
 from akasha_session.sources.redactor import Redactor
@@ -22,8 +23,6 @@ _TITLE_CHARS = 80
 _OPENING_CHARS = 200
 _DETAILS_CHARS = 300
 _SUMMARY = "\0summary"
-#: What an excluded project's events are reduced to.
-_WORDLESS = (Event, history.TurnBegan, history.Moved, history.Usage)
 
 
 class Policy:
@@ -71,10 +70,8 @@ class Projection:
         return cleaned
 
     def _clean(self, event: Event) -> Event:
-        if self._cursor.is_excluded and type(event) not in _WORDLESS:
-            if not isinstance(event, history.TurnEnded):
-                return Event(event.seq, event.time_ms, turn=event.turn)
-            event.details = ""
+        if self._cursor.is_excluded:
+            event = without_words(event)
         if isinstance(event, history.Message):
             event.tokens = tokens_of(event)
             is_unwanted = isinstance(event, history.Context | history.Replacement)

@@ -139,6 +139,25 @@ def test_a_project_takes_in_its_subfolders_and_worktrees_in_any_spelling(tmp_pat
     assert search("ibis", project="caf_").hits == search("ibis", project="%").hits == []
 
 
+def test_a_visit_to_an_excluded_project_is_in_nothing_that_is_read_from_the_log(home, data_dir):
+    visitor = Logbook(home, cwd="/srv/shop")
+    for folder, prompt in ("/srv/payroll", "zebrafever"), ("/srv/shop", "heron"):
+        visitor.event("working-directory/change", {"cwd": folder})
+        visitor.exchange(prompt)
+    with Memory(data_dir, home) as memory:
+        memory.exclude("/srv/payroll")
+        memory.index()
+        for read in (
+            memory.tail,
+            memory.facts,
+            memory.handoff,
+            memory.transcript,
+            lambda s: [*memory.export(s)],
+        ):
+            shown = repr(read("s1"))
+            assert "heron" in shown and "zebrafever" not in shown and "payroll" not in shown
+
+
 def test_an_excluded_project_leaves_no_trace_until_it_is_included(home, data_dir):
     Logbook(home, "in", cwd="/srv/Private/app").exchange("zebrafever")
     visitor = Logbook(home, "visitor", cwd="/srv/shop")
