@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from akasha_hookspecs import Header
+from akasha_hookspecs import Header, Log
 from akasha_session.errors import InvalidInput, NotFound, StoreError, ambiguous
 from akasha_session.index.indexer import Indexer
 from akasha_session.models import Session
@@ -115,13 +115,22 @@ class Erasure:
         return family[len(sessions) :]
 
     def _subagents_in(self, scope: str | None) -> Iterator[Session | Header]:
-        indexed: set[str] = set()
+        unindexed = self._unindexed(scope)  # first, as another process may index one meanwhile
         with suppress(StoreReset), self._store.read() as index:
             yield from index.sessions(SessionFilter(scope, subagent=True))
+        for log in unindexed:
+            with suppress(FileNotFoundError):
+                if (header := self._store.journal.header(log)) and header.subagent:
+                    yield header
+
+    def _unindexed(self, scope: str | None) -> list[Log]:
+        """List the logs of a scope's journal that the index may lack."""
+        if backlog := self._store.backlog(scope, shared=False):
+            return backlog.logs
+        indexed: set[str] = set()
+        with suppress(StoreReset), self._store.read() as index:
             indexed = {each.path for each in index.known(SessionFilter(scope, root=JOURNAL))}
-        for log in self._indexer.homes.journalled(None, scope, besides=indexed):
-            if log.header.subagent:
-                yield log.header
+        return [log for log in self._store.journal.logs_of(None, scope) if log.path not in indexed]
 
     def _indexed(self, target: Target) -> list[Session]:
         with suppress(StoreReset), self._store.read() as index:

@@ -160,13 +160,10 @@ class Homes:
             found += [_opened(home, log, Header("")) for log in logs if prefix in log.path or not home.scope]
         return [log for log in found if log.header.id.startswith(prefix) and scope in (None, log.scope)]
 
-    def journalled(
-        self, session: str | None, scope: str | None, *, besides: Collection[str] = ()
-    ) -> list[SessionLog]:
-        """List the journal's logs with this id, or in this scope, or both, `besides` those at some paths."""
+    def journalled(self, session: str | None, scope: str | None) -> list[SessionLog]:
+        """List the journal's logs with this id, or in this scope, or both."""
         unknown = Header(session or "", scope=scope)
-        logs = self._journal.logs_of(session, scope)
-        return [_opened(self.journal, log, unknown) for log in logs if log.path not in besides]
+        return [_opened(self.journal, log, unknown) for log in self._journal.logs_of(session, scope)]
 
 
 def link_of(session: "Session") -> Link:
