@@ -41,7 +41,8 @@ if TYPE_CHECKING:
     from akasha_session.hosts.conversation import Conversation
     from akasha_session.reading.scan import Limits
 
-_SEARCH_WAIT_SECONDS = 10  # enough to start the worker on a busy machine
+#: How long a search waits for its scope to be indexed: enough to start the worker on a busy machine.
+SCOPE_WAIT_SECONDS = 10
 
 
 class _HostMemory(Memory):
@@ -158,7 +159,7 @@ class Akasha:
         """
         view = self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
         if self.memory.journal:
-            catch_up = partial(self.catch_up, _SEARCH_WAIT_SECONDS, scope=scope)
+            catch_up = partial(self.catch_up, SCOPE_WAIT_SECONDS, scope=scope)
             view._before_search = lambda: self._closed or self._is_indexed(view) or catch_up()
         return view
 

@@ -18,7 +18,7 @@ from akasha_session.errors import InvalidInput, LoopCancelled, NotFound
 from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, digest, latest, read_notes, weave
 from akasha_session.names import Name, name_of, tenant_scope
 from akasha_session.plugins.conversations import ConversationState
-from akasha_session.runtime import Akasha
+from akasha_session.runtime import SCOPE_WAIT_SECONDS, Akasha
 from akasha_session.signals import Signals
 from akasha_session.tools import Tool, call_tool, offered
 
@@ -98,9 +98,12 @@ class Conversation:
             self.akasha.hook.akasha_compaction_end(event=end)
 
     def answer(self, name: str, arguments: Arguments) -> str:
-        """Run one of the memory tools within this session's scope. This may block for two seconds."""
+        """Run one of the memory tools within this session's scope. It may first wait for the index."""
         with self._guard():
-            incomplete = not self.akasha.catch_up(scope=self.scope)
+            if self.scope:
+                incomplete = not self.akasha.catch_up(SCOPE_WAIT_SECONDS, scope=self.scope)
+            else:  # a host's whole history may be waiting
+                incomplete = not self.akasha.catch_up(scope="")
             memory = self.akasha.memory.scoped(self.scope or self.akasha.memory.shared_scope)
             try:
                 tool = name.removeprefix(TOOL_PREFIX)

@@ -170,6 +170,8 @@ class IndexScheduler:
 
     def catch_up(self, timeout: float, scope: str | None = None) -> bool:
         """Index what waits. With a journal or linked homes, that takes in what other processes logged."""
+        if not (timeout or self._inline):  # a caller that polls would never see the end of new jobs
+            return self._finish_queue(0)
         key, now = (scope or "", ""), self._clock.monotonic()
         if self._journal or (self._settings.linked and not scope):
             with self._changed:

@@ -1,6 +1,8 @@
 """Look for loops across the messages and tool calls of a turn, and across turns that no person started."""
 
+from array import array
 from collections import deque
+from collections.abc import Sequence
 from itertools import pairwise
 
 from akasha_session.watch import wording
@@ -45,6 +47,7 @@ class TurnWatch:
         """Start afresh: what a person asks for again is not the model's loop."""
         self.calls = ToolLoopDetector(sensitivity=self._sensitivity)
         self._replies: deque[str] = deque(maxlen=_KEPT_REPLIES)
+        self._pairs: dict[str, Sequence[int]] = {}  # of those replies, once they have been compared
         self._idle_turns = self._calls_before_turn = 0
         self._idle_from = self.attempt
 
@@ -135,9 +138,12 @@ class TurnWatch:
     def _was_said(self, reply: str) -> bool:
         if not self._replies:
             return False
-        pairs, said = _word_pairs(reply), set().union(*map(_word_pairs, self._replies))
-        return len(pairs & said) >= _SAID_BEFORE * len(pairs)
+        known = self._pairs
+        self._pairs = {text: known.get(text) or _word_pairs(text) for text in [*self._replies, reply]}
+        pairs = set(self._pairs[reply])
+        new = pairs.difference(*map(self._pairs.__getitem__, self._replies))
+        return len(pairs) - len(new) >= _SAID_BEFORE * len(pairs)
 
 
-def _word_pairs(text: str) -> set[tuple[bytes, bytes]]:
-    return set(pairwise([b"", *wording.words(text), b""]))
+def _word_pairs(text: str) -> Sequence[int]:
+    return array("q", map(hash, pairwise([b"", *wording.words(text), b""])))

@@ -55,6 +55,8 @@ def hook_costs(scratch, home):
                 {"event": events.StreamChunk(**who, text=text[at : at + 4])} for at in range(0, len(text), 4)
             ]
             message, end = events.AssistantMessage(**who, text=text), events.TurnEnd(**who, turn=turn)
+            hook.akasha_turn_start(event=events.TurnStart(**who, turn=turn))
+            hook.akasha_user_message(event=events.UserMessage(**who, text="Go on."))
             hook.akasha_stream_start(event=events.StreamStart(**who, turn=turn))
             costs = {
                 "empty": microseconds(bare.hook.akasha_stream_chunk, *chunks),

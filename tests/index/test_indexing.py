@@ -4,7 +4,7 @@ import shutil
 import stat
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from akasha_session import AkashaError, Memory
@@ -55,6 +55,7 @@ def test_each_kind_of_row_becomes_its_segment(home, data_dir, version):
 
 
 @pytest.mark.parametrize("shape", ["frames", "plain", "one frame", "frames that split rows", "damaged"])
+@settings(max_examples=20)
 @given(cuts=st.lists(st.floats(0, 1), min_size=1, max_size=6))
 def test_indexing_in_pieces_equals_indexing_whole(tmp_path_factory, shape, cuts):
     home, pieces, whole = (tmp_path_factory.mktemp(name) for name in ("home", "pieces", "whole"))

@@ -73,6 +73,13 @@ def test_start_and_the_timer_catch_up_on_logs_that_no_event_named(home):
     assert host.observed("session-index-skip")[-1]["reason"] == "unchanged"
 
 
+def test_a_host_that_polls_sees_indexing_end(home, data_dir):
+    Logbook(home).exchange("old history")
+    with Akasha(data_dir, home) as akasha:
+        eventually(lambda: akasha.catch_up(0))
+        assert akasha.memory.totals().segments == 2
+
+
 def test_the_first_bar_has_the_stored_totals_without_waiting_for_the_worker(data_dir):
     with StubHost(data_dir) as host:
         host.turn("shared", "reply")
