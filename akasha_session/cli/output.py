@@ -1,13 +1,17 @@
 """Print results. Text from a log passes through `printable` on its way to a terminal."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
+from operator import add
 from typing import Any
 
 import attrs
 import click
 
 from akasha_session.display import UNPRINTABLE, one_line, printable
+
+_MOST_FITTED_ROWS = 300  # fitting takes a millisecond a row
 
 
 def warn(message: str) -> None:
@@ -23,21 +27,39 @@ def print_json(value: object) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, with numbers to the right. Cells are text, never markup."""
+    rows = list(rows)
+    is_numeric = [all(isinstance(row[at], int | float) for row in rows) for at in range(len(columns))]
+    cells = [[f"{cell:,}" if isinstance(cell, int) else one_line(str(cell)) for cell in row] for row in rows]
+    if sys.stdout.isatty() and len(rows) <= _MOST_FITTED_ROWS:
+        _print_fitted(columns, is_numeric, cells)
+    else:
+        _print_lines([list(columns)] * any(columns) + cells, is_numeric)
+
+
+def _print_fitted(columns: Sequence[str], is_numeric: list[bool], cells: list[list[str]]) -> None:
+    """Fold the cells to the terminal's width."""
     from rich.console import Console  # slow to import, and most commands print no table
     from rich.table import Table
     from rich.text import Text
 
-    rows = list(rows)
     table = Table(box=None, pad_edge=False, show_header=any(columns))
-    for number, column in enumerate(columns):
-        is_numeric = all(isinstance(row[number], int | float) for row in rows)
-        table.add_column(column, justify="right" if is_numeric else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else one_line(str(cell))) for cell in row))
-    console = Console()
-    if not console.is_terminal:
-        console.width = 10_000  # a pipe gets one line a row
-    console.print(table)
+    for column, is_number in zip(columns, is_numeric, strict=True):
+        table.add_column(column, justify="right" if is_number else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def _print_lines(cells: list[list[str]], is_numeric: list[bool]) -> None:
+    from rich.cells import cell_len
+
+    padded = []
+    for column, is_number in zip(zip(*cells, strict=True), is_numeric, strict=False):
+        sizes = list(map(cell_len, column))
+        width = max(sizes)
+        gaps = [" " * (width - size) for size in sizes]
+        padded.append(map(add, gaps, column) if is_number else map(add, column, gaps))
+    click.echo("\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True)))
 
 
 def _plain(value: Any) -> object:
