@@ -285,7 +285,7 @@ def test_a_search_says_when_the_index_could_not_catch_up(cluster, url, monkeypat
         blocker.execute(f"LOCK {schema_of(url)}.texts IN SHARE MODE")
         say(akasha, "heron")
         with monkeypatch.context() as patch:
-            patch.setattr("akasha_session.runtime._SEARCH_WAIT_SECONDS", 0.1)
+            patch.setattr("akasha_session.runtime.SCOPE_WAIT_SECONDS", 0.1)
             result = akasha.memory_for("ann").search("heron")
         assert (result.hits, result.behind, len(result.notes())) == ([], True, 1)
         blocker.rollback()
