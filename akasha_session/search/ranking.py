@@ -23,6 +23,7 @@ _ASKED_SHARE = 1 / 3
 _QUESTION = re.compile(r"[^.!?\n。！？]*[?？]")
 _QUESTION_CHARS = 400
 _NEARLY_AS_GOOD, _RESTATED = 0.6, 0.5
+_CHANGE_REACH = 30  # characters, beyond those of the query's words
 _CHANGE = re.compile(
     r"\b(?:now|instead|no longer|any ?more|actually|correction|(?:chang|updat|switch|mov|rais|lower|increas"
     r"|decreas|reduc|bump|replac|revert|renam|reschedul|postpon|extend)ed)\b"
@@ -174,8 +175,18 @@ def _changed_facts_first(
         )
         if is_close and is_later:
             old, new = (matches.snippets([places[key].text])[0][0] for key in (older, newer))
-            if _CHANGE.search(new) or _likeness(old, new) >= _RESTATED:
+            if _tells_of_a_change(new, matches) or _likeness(old, new) >= _RESTATED:
                 scores[newer] = scores[older]
+
+
+def _tells_of_a_change(passage: str, matches: Matches) -> bool:
+    """Look for a word of change with the query's words around it: elsewhere, it is about something else."""
+    reach = _CHANGE_REACH + len(" ".join(matches.query.words))
+    weight_in = matches.spotter.weight_in
+    return any(
+        weight_in(passage[max(0, word.start() - reach) : word.end() + reach]) >= weight_in(passage)
+        for word in _CHANGE.finditer(passage)
+    )
 
 
 def _likeness(first: str, second: str) -> float:

@@ -192,6 +192,13 @@ def test_the_newer_comes_first_between_equals_and_for_a_changed_fact(
     assert order(search, query) == list(names)
 
 
+def test_a_change_to_something_else_does_not_pass_for_a_changed_fact(tmp_path, search):
+    Logbook(tmp_path, "old", time=1_500_000_000_000).exchange("Hello", "The queue has a limit of 12.")
+    aside = "I moved the fonts and the icons into a folder of their own, far from the queue and its limit."
+    Logbook(tmp_path, "new").exchange("Hello", aside)
+    assert order(search, "what is the queue limit?") == ["old", "new"]
+
+
 def test_the_users_answer_comes_before_the_question_that_asked_for_it(tmp_path, search):
     log = Logbook(tmp_path)
     log.exchange("Hello", "Good. Which staging database should I use?")
