@@ -31,7 +31,7 @@ from akasha_session.telemetry import traced
 # Each of these loads when its method is called, so that a search pays for none of them.
 if TYPE_CHECKING:
     from akasha_hookspecs.history import Event
-    from akasha_session.index.forgetting import Forgotten
+    from akasha_session.index.forgetting import Forgotten, Target
     from akasha_session.reading.check import CheckReport
     from akasha_session.reading.outline import Tree
     from akasha_session.reading.passage import Passage
@@ -217,13 +217,13 @@ class Memory:
 
         A host's own logs are left alone, and never indexed again. If it raises `StoreError`, call it again.
         """
-        from akasha_session.index.forgetting import Erasure, Target
+        from akasha_session.index.forgetting import Target
 
         view = self if scope is None else self.scoped(scope)
         if session is None and scope is None:
             raise InvalidInput("name a session or a scope to forget")
         target = Target(view.scope, None if session is None else _id(session))
-        if forgotten := Erasure(self._indexer, self.data_dir).run([target]):
+        if forgotten := self._erase([target]):
             return forgotten
         what = f"the scope {view.scope!r}" if session is None else f"the whole id {target.session!r}"
         raise NotFound(f"no session has {what}")
@@ -235,7 +235,7 @@ class Memory:
 
         This is much quicker than one at a time. Names that match nothing are passed over.
         """
-        from akasha_session.index.forgetting import Erasure, Forgotten, Target
+        from akasha_session.index.forgetting import Forgotten, Target
 
         if isinstance(sessions, str | bytes) or isinstance(scopes, str | bytes):
             raise InvalidInput("sessions and scopes must each be a list of names, not one text")
@@ -246,7 +246,7 @@ class Memory:
             self.index(vectors=False)
             idle = (each for each in self.sessions(limit=None).rows if each.last_time_ms < since_ms)
             targets += [Target(each.scope, each.id) for each in idle]
-        return Erasure(self._indexer, self.data_dir).run(targets) or Forgotten([], [])
+        return self._erase(targets) or Forgotten([], [])
 
     def export(self, session: "Name | None" = None) -> Iterator[dict[str, Any]]:
         """Yield the records of a session, or of all in view, to be written as JSON Lines."""
@@ -648,6 +648,11 @@ class Memory:
         if len(wanted) > 1:
             raise ambiguous(name, sorted(wanted))
         return next(map(self._indexer.as_remembered, wanted.values()), None)
+
+    def _erase(self, targets: "list[Target]") -> "Forgotten | None":
+        from akasha_session.index.forgetting import Erasure
+
+        return Erasure(self._indexer, self.data_dir).run(targets)
 
     def _drop(self, which: SessionFilter, *, erase_copies: bool = False) -> list[Session]:
         with self._store.write() as index:

@@ -19,7 +19,7 @@ from akasha_session.clock import Clock
 from akasha_session.errors import InvalidInput, StoreError
 from akasha_session.extensions import installed_plugins, instance_of
 from akasha_session.guard import GuardedPlugin
-from akasha_session.index.forgetting import Forgotten
+from akasha_session.index.forgetting import Forgotten, Target
 from akasha_session.memory import Memory
 from akasha_session.models import Totals
 from akasha_session.names import Name, name_of
@@ -54,10 +54,10 @@ class _HostMemory(Memory):
 
         return Limits.of(attrs.asdict(self.settings))
 
-    def forget(self, session: "Name | None" = None, *, scope: "Name | None" = None) -> Forgotten:
+    def _erase(self, targets: list[Target]) -> Forgotten | None:
         if self.journal:
             self.journal.flush()  # so that a session whose first turn is under way is found
-        return super().forget(session, scope=scope)
+        return super()._erase(targets)
 
 
 class Akasha:

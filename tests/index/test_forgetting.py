@@ -192,6 +192,11 @@ def test_a_subagent_of_a_run_in_flight_brings_nothing_back(idle_akasha, what):
     assert sorted(remaining(idle_akasha)) == ["s", "wanted"]
 
 
+def test_forgetting_in_bulk_counts_a_session_whose_first_turn_is_under_way(data_dir):
+    with Akasha(data_dir, index_mode="thread") as akasha, akasha.session("s", scope="ann").turn("zebrafever"):
+        assert akasha.memory.scoped("ann").forget_many(sessions=["s"]).sessions == ["s"]
+
+
 def test_a_later_subagent_of_a_hosts_forgotten_session_stays_out(home, data_dir):
     Logbook(home).exchange("heron")
     with Memory(data_dir, home) as memory:
