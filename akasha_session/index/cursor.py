@@ -73,6 +73,7 @@ class Segmenter:
         self._realm = realm
         self._session = session
         self._unstored: set[str] = set()
+        self._added: list[tuple[SegmentRow, str, str]] = []
 
     def begin_turn(self, number: int, time_ms: int) -> None:
         cursor = self._cursor
@@ -107,18 +108,7 @@ class Segmenter:
     def add(self, segment: SegmentRow, body: str, identity: str) -> None:
         """Store a redacted text. One with the same identity and body is a copy."""
         body = _capped(body).replace("\0", " ")
-        whose = f"{self._realm}\0{segment.kind}\0{identity}\0"
-        digest = sha1(whose.encode(errors="surrogatepass"), usedforsecurity=False)
-        digest.update(encoded := body.encode())
-        packed = self._packer.pack(body, encoded)
-        self.rows.texts.append(
-            TextRow(
-                int.from_bytes(digest.digest()[:8], signed=True),
-                packed,
-                wording(segment.kind, body, encoded),
-                segment,
-            )
-        )
+        self._added.append((segment, body, identity))
         self.chars += len(body)
 
     def hold(self, key: str, segment: SegmentRow | None) -> None:
@@ -149,10 +139,23 @@ class Segmenter:
         for key in list(self._cursor.unfinished):
             self._store_unfinished(key)
         rows, self.rows, self.chars = self.rows, Rows(), 0
+        rows.texts, self._added = self._texts(), []
         turns, arcs = [*rows.turns, replace(self._cursor.turn)], [*rows.arcs, replace(self._cursor.arc)]
         rows.turns = [turn for turn in turns if turn.turn or turn.end_ordinal]
         rows.arcs = [arc for arc in arcs if arc.arc]
         return rows
+
+    def _texts(self) -> list[TextRow]:
+        """Make the added texts ready to store. One job is done for all at a time, which keeps caches warm."""
+        segments, bodies, identities = zip(*self._added, strict=True) if self._added else ((), (), ())
+        kinds, encoded = [segment.kind for segment in segments], list(map(str.encode, bodies))
+        digests = list(map(self._digest, kinds, identities, encoded))
+        packed = list(map(self._packer.pack, bodies, encoded))
+        return list(map(TextRow, digests, packed, map(wording, kinds, bodies, encoded), segments))
+
+    def _digest(self, kind: str, identity: str, encoded: bytes) -> int:
+        whose = f"{self._realm}\0{kind}\0{identity}\0".encode(errors="surrogatepass")
+        return int.from_bytes(sha1(whose + encoded, usedforsecurity=False).digest()[:8], signed=True)
 
     def _store_unfinished(self, key: str) -> None:
         segment = self._cursor.unfinished[key]

@@ -180,19 +180,20 @@ class Indexer:
 
     def _ingest(self, jobs: list[Job], report: IndexReport, deadline: float, progress: OnProgress) -> None:
         from akasha_session.index import partner
-        from akasha_session.index.ingest import Ingest
 
         self._save_settings()
         if any(job.log.home.scope for job in jobs) and (lacking := self.lacking_rules()):
             report.errors.append(lacking)
             jobs = [job for job in jobs if not job.log.home.scope]
-        ingest = Ingest(self.store, self.policy(), report)
         # Oldest first: text ids then follow time.
         jobs.sort(key=lambda job: job.log.header.created_ms)
         # A time limit means background work, which should leave the other cores to the host.
         may_share = deadline == math.inf and not self._extensions.given
         ours, theirs = partner.split(jobs) if may_share else (jobs, [])
         with partner.working_on(theirs, self._options) as their_report:
+            from akasha_session.index.ingest import Ingest  # the partner loads it meanwhile
+
+            ingest = Ingest(self.store, self.policy(), report)
             ingest.run(ours, deadline, progress)
             if done := their_report():
                 report.add(done)

@@ -23,6 +23,7 @@ from akasha_session.store.reader import SessionFilter
 from akasha_session.store.records import Update
 
 _BATCH_CHARS = 3 << 20
+_GATHERED_EVENTS, _GATHERED_RUNS = 256, 64  # runs are counted too, since one event may be huge
 _CHARS_AN_EVENT = 50  # what an event weighs in a batch, besides its text
 
 
@@ -110,7 +111,7 @@ class Ingest:
             revision, afresh, kept = latest, False, []
             return step
 
-        for events in reading:
+        for events in _gathered(reading):
             cleaned = projection.feed(events)
             if needs_copy:
                 kept += cleaned
@@ -169,6 +170,17 @@ class Ingest:
         if writing := self._writing:
             self._writing = None
             writing.result()
+
+
+def _gathered(reading: Reading) -> Iterator[list[Event]]:
+    """Join short runs of events: each kind of work is quicker when it is done for many in a row."""
+    events: list[Event] = []
+    for count, run in enumerate(reading, 1):
+        events += run
+        if len(events) >= _GATHERED_EVENTS or not count % _GATHERED_RUNS:
+            yield events
+            events = []
+    yield events
 
 
 def _columns(job: Job, cursor: Cursor, reading: Reading, at_end: bool) -> dict[str, object]:

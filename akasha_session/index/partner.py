@@ -12,7 +12,6 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from akasha_session._processes import Child, Handler
-from akasha_session.index.ingest import Ingest
 from akasha_session.index.plan import Job
 from akasha_session.index.report import IndexReport
 
@@ -60,6 +59,7 @@ def working_on(jobs: list[Job], options: dict[str, object]) -> Iterator[Callable
 
 
 def start_partner(options: dict[str, Any]) -> Handler:
+    from akasha_session.index.ingest import Ingest
     from akasha_session.memory import Memory  # only it knows how options become a store
 
     gc.set_threshold(100_000)

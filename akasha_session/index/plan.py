@@ -59,21 +59,29 @@ class Planner:
         self._home, self._is_unwanted, self._report, self._progress = home, is_unwanted, report, progress
         self._known = known
         self._by_path = {session.path: session for session in known if home.scope in (None, session.scope)}
-        self._unchanged: list[tuple[Source, Log, Known]] = []
+        #: The sessions that need no further thought, as nearly all do, by the source that listed their logs.
+        self._settled: list[tuple[Source, list[Known]]] = []
         self._claims: defaultdict[tuple[str, str], list[_Claim]] = defaultdict(list)
         self._unreadable: set[str] = set()
         self._began_ns = time.time_ns()
 
     def claimed(self) -> list[str]:
-        return [session for _, session in self._claims] + [known.host_id for *_, known in self._unchanged]
+        settled = (known.id for _, sessions in self._settled for known in sessions)
+        return [*(session for _, session in self._claims), *settled]
 
     def add(self, source: Source, logs: Iterable[Log]) -> None:
+        settled: list[Known] = []
+        self._settled.append((source, settled))
         for log in logs:
-            known = self._by_path.get(log.path)
-            if known and known.size == log.size and known.mtime_ns == log.mtime_ns:
-                self._unchanged.append((source, log, known))
-            elif opened := self._open(source, log):
-                self._claims[opened.scope, opened.header.id].append(_Claim(source, log, known, opened))
+            path, size, mtime_ns, archived = log
+            known = self._by_path.get(path)
+            if not known or known.size != size or known.mtime_ns != mtime_ns:
+                if opened := self._open(source, log):
+                    self._claims[opened.scope, opened.header.id].append(_Claim(source, log, known, opened))
+            elif known.archived == archived and known.id == known.host_id:
+                settled.append(known)
+            else:
+                self._claims[known.scope, known.host_id].append(_Claim(source, log, known, None))
 
     def plan(self) -> Plan:
         try:
@@ -81,7 +89,8 @@ class Planner:
         except ValueError as error:
             self._report.warn(str(error))
             listed = {session.host_id for session in self._known if session.archived}
-        settled = self._settle(listed)
+        self._unsettle({*listed, *(session for _, session in self._claims)})
+        settled = {known.key for _, sessions in self._settled for known in sessions}
         self._report.unchanged += len(settled)
         plan, by_id = Plan(), {(each.scope, each.id): each for each in self._known if each.key not in settled}
         for (scope, host_id), claims in self._claims.items():
@@ -97,21 +106,13 @@ class Planner:
         plan.gone = [session for session in by_id.values() if session.path not in self._unreadable]
         return plan
 
-    def _settle(self, listed: Collection[str]) -> set[int]:
-        """Give the keys of the sessions that need no further thought, as nearly all do. The others claim."""
-        contested = {session for _, session in self._claims}
-        contested.update(each.host_id for each in self._known if each.id != each.host_id)
-        settled = set()
-        for source, log, known in self._unchanged:
-            if (
-                known.id in contested
-                or known.id != known.host_id
-                or known.archived != (log.archived or known.id in listed)
-            ):
-                self._claims[known.scope, known.host_id].append(_Claim(source, log, known, None))
-            else:
-                settled.add(known.key)
-        return settled
+    def _unsettle(self, contested: Collection[str]) -> None:
+        """Have the settled sessions with these ids claim them, as other logs do."""
+        for source, sessions in self._settled if contested else ():
+            for known in (each for each in sessions if each.id in contested):
+                log = Log(known.path, known.size, known.mtime_ns, bool(known.archived))
+                self._claims[known.scope, known.id].append(_Claim(source, log, known, None))
+            sessions[:] = [each for each in sessions if each.id not in contested]
 
     def _open(self, source: Source, log: Log) -> SessionLog | None:
         self._progress(Progress(log.path, 0, 0))

@@ -23,6 +23,7 @@ _TITLE_CHARS = 80
 _OPENING_CHARS = 200
 _DETAILS_CHARS = 300
 _SUMMARY = "\0summary"
+_UNINDEXED = history.Context, history.Replacement
 
 
 class Policy:
@@ -51,8 +52,8 @@ class Projection:
 
     def feed(self, events: Iterable[Event]) -> list[Event]:
         """Take in events as they were logged, and return them as they may be stored."""
-        cursor, columns, cleaned = self._cursor, self._cursor.columns, []
-        for event in events:
+        cursor, columns, stored = self._cursor, self._cursor.columns, []
+        for event in [event if type(event) is Event else self._clean(event) for event in events]:
             if event.seq != columns.last_seq or not columns.event_count:
                 columns.event_count += 1
                 columns.last_seq = event.seq
@@ -61,21 +62,18 @@ class Projection:
             if event.turn and event.turn != cursor.turn.turn:
                 self.segmenter.begin_turn(event.turn, event.time_ms)
             cursor.step = event.step or cursor.step
-            if type(event) is not Event:
-                event = self._clean(event)
-                if handler := _HANDLERS.get(type(event)):
-                    handler(self, event)
-            cleaned.append(event)
-        cursor.next_event += len(cleaned)
-        return cleaned
+            if cursor.is_excluded:
+                event = without_words(event)
+            if handler := _HANDLERS.get(type(event)):
+                handler(self, event)
+            stored.append(event)
+        cursor.next_event += len(stored)
+        return stored
 
     def _clean(self, event: Event) -> Event:
-        if self._cursor.is_excluded:
-            event = without_words(event)
         if isinstance(event, history.Message):
             event.tokens = tokens_of(event)
-            is_unwanted = isinstance(event, history.Context | history.Replacement)
-            event.text = "" if is_unwanted else without_recall(event.text)
+            event.text = "" if isinstance(event, _UNINDEXED) else without_recall(event.text)
         return self._policy.redactor.event(event)
 
     def _prompt(self, prompt: history.Prompt) -> None:

@@ -1,10 +1,10 @@
 """Pick the words that set some messages apart from the rest of their session."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from akasha_session._patterns import lazy
 from akasha_session.redaction import MARK
 from akasha_session.search.query import STOP_WORDS
 from akasha_session.search.terms import is_unspaced
@@ -12,13 +12,13 @@ from akasha_session.work.prose import folded, sentences
 
 _KEYWORDS = 8
 _WORD_LENGTHS = (4, 3, 2)
-_WORD = re.compile(r"(?<![a-z0-9_'])[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_']*(?:[.-][a-z0-9_]+)*|[^\W\x00-\u10ff]+")
-_URL = re.compile(r"\w+://\S+")
+_WORD = lazy(r"(?<![a-z0-9_'])[a-zà-ɏͰ-ӿ][a-zà-ɏͰ-ӿ0-9_']*(?:[.-][a-z0-9_]+)*|[^\W\x00-\u10ff]+")
+_URL = lazy(r"\w+://\S+")
 # A contraction, a hash or a generated id.
-_NO_WORD = re.compile(r"'|\d[a-z]+\d")
+_NO_WORD = lazy(r"'|\d[a-z]+\d")
 _FUNCTION_WORDS = [word for word in STOP_WORDS if is_unspaced(word[0])]
 # Chinese is split at its function words, and Japanese at its hiragana.
-_BREAKS = re.compile("|".join([*sorted(_FUNCTION_WORDS, key=len, reverse=True), "[ぁ-ゖ请也都就再这那些很]"]))
+_BREAKS = lazy("|".join([*sorted(_FUNCTION_WORDS, key=len, reverse=True), "[ぁ-ゖ请也都就再这那些很]"]))
 _FILLER = frozenset(
     """
     absolutely again already done excellent good great just let like look need next not now okay one only out

@@ -235,7 +235,9 @@ def _in_both_scripts(text: str) -> list[str]:
         return [text]
     plain = text.encode(errors="replace").decode().replace("\0", " ")
     simplified = _converter("t2s").convert(plain)
-    return list(dict.fromkeys([plain, simplified, _converter("s2tw").convert(simplified)]))
+    # In two steps, since the converter that does both takes three times as long to load.
+    traditional = _converter("t2tw").convert(_converter("s2t").convert(simplified))
+    return list(dict.fromkeys([plain, simplified, traditional]))
 
 
 @cache

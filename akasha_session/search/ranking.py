@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
+from akasha_session._patterns import lazy
 from akasha_session.search.matches import KIND_WEIGHTS, Match, Matches, bm25
 from akasha_session.search.periods import DAY_MS
 from akasha_session.search.query import near
@@ -20,11 +21,11 @@ _TOLD_WITHIN_MS = 3 * DAY_MS  # what happened on a day is often told a little la
 _REPEATED_TURN, _LEAST_OF_A_TURN = 0.7, 0.5
 _LEADERS = 10  # the best texts, which are compared with each other
 _ASKED_SHARE = 1 / 3
-_QUESTION = re.compile(r"[^.!?\n。！？]*[?？]")
+_QUESTION = lazy(r"[^.!?\n。！？]*[?？]")
 _QUESTION_CHARS = 400
 _NEARLY_AS_GOOD, _RESTATED = 0.6, 0.5
 _CHANGE_REACH = 30  # characters, beyond those of the query's words
-_CHANGE = re.compile(
+_CHANGE = lazy(
     r"\b(?:now|instead|no longer|any ?more|actually|correction|(?:chang|updat|switch|mov|rais|lower|increas"
     r"|decreas|reduc|bump|replac|revert|renam|reschedul|postpon|extend)ed)\b"
     r"|改[为成到用]|换[成到用]|调[整到]|现在|不再",

@@ -102,7 +102,10 @@ class LineReader:
                 self.position, partial, overlong = Position(frame, 0, frame), bytearray(), False
             if skip > before and frame == first_frame:
                 data, before = data[skip - before :], skip
-            *lines, rest = data.split(b"\n")
+            lines = [line[:-1] for line in io.BytesIO(data)]  # many times quicker than `split`
+            rest = data[data.rfind(b"\n") + 1 :]
+            if rest:
+                lines.pop()
             if lines and overlong:
                 self.lost_lines += 1
                 lines[0], overlong = b"", False

@@ -1,20 +1,18 @@
 """Where a store is: the `store` setting, read without loading a driver or ever showing a password."""
 
 import os
-import re
 from urllib.parse import unquote
 
 from attrs import field, frozen
 
+from akasha_session._patterns import lazy
 from akasha_session.errors import InvalidInput
 
 #: Names the default store, whatever `AKASHA_STORE` says.
 SQLITE = "sqlite"
-_URL = re.compile(
-    r"postgres(?:ql)?://(?:(?P<user>[^:@/?]*)(?::[^@/]*)?@)?(?P<place>[^@?]*)(?:\?(?P<query>[^@]*))?"
-)
-_HOSTS = re.compile(r"(?:(?:\[[^\]]*\]|[^:,]*)(?::\d*)?(?:,|$))+")
-_SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
+_URL = lazy(r"postgres(?:ql)?://(?:(?P<user>[^:@/?]*)(?::[^@/]*)?@)?(?P<place>[^@?]*)(?:\?(?P<query>[^@]*))?")
+_HOSTS = lazy(r"(?:(?:\[[^\]]*\]|[^:,]*)(?::\d*)?(?:,|$))+")
+_SCHEMA = lazy(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
 _EXAMPLE = "postgresql://user:password@host:5432/database"
 
 

@@ -154,7 +154,9 @@ class Reader:
 
     def known(self, which: SessionFilter) -> list[Known]:
         where, values = which.sql()
-        rows = self.db.execute(f"SELECT {', '.join(Known._fields)} FROM sessions s WHERE {where}", values)
+        # Through the keys, so that rows are read in the order in which they are stored.
+        meant = f"key IN (SELECT key FROM sessions s WHERE {where})"
+        rows = self.db.execute(f"SELECT {', '.join(Known._fields)} FROM sessions WHERE {meant}", values)
         known: list[Known] = list(map(partial(tuple.__new__, Known), rows))  # every command reads them all
         return [
             Known._make(_loaded(k)) if _ESCAPE in k.path or _ESCAPE in k.id or _ESCAPE in k.scope else k

@@ -26,14 +26,14 @@ class SegmentRow(Struct, gc=False):
     body: str = ""
 
 
-class TextRow(NamedTuple):
+class TextRow(Struct, gc=False):
     digest: int
     packed: str | bytes
     wording: Wording
     segment: SegmentRow
 
 
-class EntryRow(NamedTuple):
+class EntryRow(Struct, gc=False):
     arrival: int
     seq: int
     type: str

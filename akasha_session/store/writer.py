@@ -125,7 +125,8 @@ class Writer(Reader):
         scopes = dict(self._each("SELECT key, scope FROM sessions WHERE key IN ({})", concerned))
         bodies, words, segments, handed_over, sharing = [], [], [], [], set()
         added: Counter[int] = Counter()
-        for key, (digest, packed, wording, segment) in texts:
+        for key, row in texts:
+            digest, packed, wording, segment = astuple(row)
             if digest not in found:
                 found[digest] = (new_id := next(new_ids)), key
                 bodies.append((new_id, digest, key, self._body(packed)))
@@ -167,12 +168,13 @@ class Writer(Reader):
     def _write_entries(self, key: int, entries: list[EntryRow]) -> None:
         """Store entries. The stored surface is read only when something replaces a part of it."""
         if not any(entry.replaces for entry in entries):
-            insert(self.db, "entries", _ENTRY_COLUMNS, [(key, *e[:-1], e.arrival, None) for e in entries])
+            appended = [(key, e.arrival, e.seq, e.type, e.tokens, e.arrival, None) for e in entries]
+            insert(self.db, "entries", _ENTRY_COLUMNS, appended)
             return
         live = f"SELECT {', '.join(_Live._fields)} FROM entries WHERE session = ? AND replaced_by IS NULL"
         surface = [_Live(*row) for row in self.db.execute(f"{live} ORDER BY position", (key,))]
         rows, folded = [], []
-        for arrival, seq, row_type, tokens, replaces in entries:
+        for arrival, seq, row_type, tokens, replaces in map(astuple, entries):
             span = replaced_span(surface, *replaces) if replaces else slice(len(surface), None)
             replaced = surface[span]
             position = replaced[0].position if replaced else arrival

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from akasha_hookspecs import history
+from akasha_session._patterns import lazy
 from akasha_session.index.calls import named_file
 from akasha_session.sources.decode import loads
 from akasha_session.work.shell import effects, patched_files, without_documents
 
 _COMMAND_CHARS = 300
 _SCRIPT_CHARS = 30_000
-_WRITING_TOOL = re.compile(r"write|edit|patch|replace|insert|append|create|save|filechange", re.I)
-_READING_TOOL = re.compile(r"read|view|open|\bcat\b", re.I)
-_MAY_EDIT = re.compile(r">|write|\b(?:sed|perl|tee|touch|cp|mv|rm|rmdir|\w*patch|apply|checkout|restore)\b")
+_WRITING_TOOL = lazy(r"write|edit|patch|replace|insert|append|create|save|filechange", re.I)
+_READING_TOOL = lazy(r"read|view|open|\bcat\b", re.I)
+_MAY_EDIT = lazy(r">|write|\b(?:sed|perl|tee|touch|cp|mv|rm|rmdir|\w*patch|apply|checkout|restore)\b")
 
 
 class Action(NamedTuple):

@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from attrs import Factory, define
 
+from akasha_session._patterns import lazy
 from akasha_session.work.prose import both_ends
 from akasha_session.work.shell import effects, is_retry, runs_tests
 
@@ -19,9 +20,9 @@ _PATIENCE = 12  # commands, after which a success has nothing to do with the err
 
 # Stack frames, rules across the page, lists of failed tests, and the host's own words.
 _NO_ERROR = ("    ", "\t", '  File "', "==", "--", "__", "FAILED ", "ERROR ", "[exit code", "Exit code", "<")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_COLOUR = lazy(r"\x1b\[[0-9;]*[A-Za-z]")
 # The code is not at fault in these, so they recur in other sessions, whatever is being written.
-_OF_THE_ENVIRONMENT = re.compile(
+_OF_THE_ENVIRONMENT = lazy(
     r"no module named|command not found|: not found|is not recognized as|cannot find (?:module|package)"
     r"|permission denied|unrecognized (?:arguments|option)|unknown (?:option|flag|command)|missing script"
     r"|invalid (?:option|choice)|no rule to make target|not (?:installed|configured|running)|is not set"
@@ -29,18 +30,18 @@ _OF_THE_ENVIRONMENT = re.compile(
     r"|already in use|shared (?:object|librar)|externally.managed|environment variable|no upstream"
     r"|requires (?:python|node)|找不到命令|未找到命令|权限不够|拒绝连接"
 )
-_OF_ANYTHING = re.compile(
+_OF_ANYTHING = lazy(
     r"(?:error|exception)\b(?:\[\w+\]| ts\d+)?: *\S|^(?:fatal|panic|error|e|npm err(?:or|!))[: ]|no such file"
     r"|\b(?:cannot|could not|unable to|failed to) \w|\bnot found\b|\bdenied\b|错误|失败|无法|找不到"
 )
 # These say that the code is wrong, and the next time it will be wrong in another way.
-_OF_THE_CODE = re.compile(
+_OF_THE_CODE = lazy(
     r"assert|(?:syntax|indentation|tab|name)error|^failed |^error: test|\b\d+ (?:failed|errors?)\b"
 )
-_TALLY = re.compile(r"\b\d+ (?:failed|failing|passed|errors?)\b|\b(?:failures|errors)=\d")
-_LACKS = re.compile(r"""(?:module named|find \w+) ['"]?([\w@/-]+)|([\w-]+): (?:command )?not found""")
-_SPEAKER = re.compile(r"^(?:e +)?(?:(?:\S*(?:error|exception|sh|python[\d.]*|fatal)|line \d+|\d+): +)+")
-_VARIABLE = re.compile(r"(?:[a-z]:)?[\w.~-]*[/\\](?=[\w.])|\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|\b\d+\b|\W")
+_TALLY = lazy(r"\b\d+ (?:failed|failing|passed|errors?)\b|\b(?:failures|errors)=\d")
+_LACKS = lazy(r"""(?:module named|find \w+) ['"]?([\w@/-]+)|([\w-]+): (?:command )?not found""")
+_SPEAKER = lazy(r"^(?:e +)?(?:(?:\S*(?:error|exception|sh|python[\d.]*|fatal)|line \d+|\d+): +)+")
+_VARIABLE = lazy(r"(?:[a-z]:)?[\w.~-]*[/\\](?=[\w.])|\b0x[0-9a-f]+|\b[0-9a-f]{7,}\b|\b\d+\b|\W")
 
 
 @define

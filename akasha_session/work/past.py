@@ -13,6 +13,7 @@ import msgspec
 from attrs import frozen
 
 from akasha_hookspecs import history
+from akasha_session._patterns import lazy
 from akasha_session.errors import InvalidInput, NotFound
 from akasha_session.index.calls import has_recall, without_recall_in
 from akasha_session.index.cursor import Cursor
@@ -49,7 +50,7 @@ _STEPS_AFTER_ERROR = 24
 _STEPS_AFTER_SCRIPT = 3
 _TOLD_BYTES = 1 << 19
 _KINDS = ("intent", "conclusion", "action", "summary")
-_COMMAND = re.compile(r"\n(?:command|cmd): (.*?)(?:\n(?!command: )\w+: [^\n]*)*\Z", re.S)
+_COMMAND = lazy(r"\n(?:command|cmd): (.*?)(?:\n(?!command: )\w+: [^\n]*)*\Z", re.S)
 
 
 @frozen

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import get_args
 
+from akasha_session._patterns import lazy
 from akasha_session.errors import InvalidInput
 from akasha_session.settings import Language
 
-_CHINESE = re.compile("[\u4e00-\u9fff]")
+_CHINESE = lazy("[\u4e00-\u9fff]")
 
 SECTIONS = (
     ("Header", "头部"),

@@ -6,42 +6,43 @@ from functools import lru_cache
 from itertools import islice
 from operator import add
 
+from akasha_session._patterns import lazy
 from akasha_session.display import printable
 
 _MAX_CHARS = 20_000
 _JOINT_CHARS = len(" / ")
 # Code, comments of a template and quotations are pasted, not said.
-_PASTED = re.compile(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|^(?:[ \t]*>|[ \t]+#|[ \t]*//)[^\n]*", re.S | re.M)
-_WRAPPED = re.compile(r"\n(?<=[^\n]{60}[\w,—]\n)(?=[a-z][A-Za-z]*[ ,.])")
-_SENTENCE_END = re.compile(r"([.!?。！？](?:(?<=[。！？])|(?<!e\.g\.)(?<!i\.e\.)\**(?= )))")
-_LIST_MARK = re.compile(r"(?:[-*+•]|#+|\d{1,2}[.)]) +|\d{1,2}、|THOUGHT: *")
-_EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
-_BOLD = re.compile(r"\*\*(\S[^\n]*?)\*\*")
-_HEADING = re.compile(r"^(?:\*\*[^\n]*\*\*|[\u2600-\u27bf\U0001f300-\U0001faff].{0,30})\s*$", re.M)
-_NO_PROSE = re.compile(
+_PASTED = lazy(r"```.*?(?:```|\Z)|<!--.*?(?:-->|\Z)|^(?:[ \t]*>|[ \t]+#|[ \t]*//)[^\n]*", re.S | re.M)
+_WRAPPED = lazy(r"\n(?<=[^\n]{60}[\w,—]\n)(?=[a-z][A-Za-z]*[ ,.])")
+_SENTENCE_END = lazy(r"([.!?。！？](?:(?<=[。！？])|(?<!e\.g\.)(?<!i\.e\.)\**(?= )))")
+_LIST_MARK = lazy(r"(?:[-*+•]|#+|\d{1,2}[.)]) +|\d{1,2}、|THOUGHT: *")
+_EMOJI = lazy("[\u2600-\u27bf\U0001f300-\U0001faff]\ufe0f? ?")
+_BOLD = lazy(r"\*\*(\S[^\n]*?)\*\*")
+_HEADING = lazy(r"^(?:\*\*[^\n]*\*\*|[\u2600-\u27bf\U0001f300-\U0001faff].{0,30})\s*$", re.M)
+_NO_PROSE = lazy(
     r"(?:\*\*|[:：{])$|^\(.*\)$|   | # |^[\w.]+(?: = |\()|^\W?https?://|^(?:from \S+ )?import |^SELECT "
 )
 # In a long request, these are the sentences that say what is wanted.
-_WANTS = re.compile(
+_WANTS = lazy(
     r"\b(?:should|must|expect(?:ed)?|please|critical|propos\w+|suggest\w*|(?:i|we) (?:want|need))\b"
     r"|(?:would|'d) (?:like|be \w+ (?:if|to))\b|^(?:fix|add|change|make|remove|(?:can|could) you)\b"
     r"|请|帮我|希望|应该|需要",
     re.I,
 )
-_SMALL_TALK = re.compile(r"\b(?:let me know|thanks?|first time|sorry|happy to)\b", re.I)
-_STEERING = re.compile(
+_SMALL_TALK = lazy(r"\b(?:let me know|thanks?|first time|sorry|happy to)\b", re.I)
+_STEERING = lazy(
     r"(?:(?:ok(?:ay)?|yes|yeah|yep|no|nope|sure|thanks?(?: you)?|thx|great|good|nice|cool|perfect|please|pls"
     r"|hi|hey|hello|there|continue|proceed|resume|go(?: on| ahead)?|keep going|carry on|do (?:it|that)|retry"
     r"|try again|next|again|done|lgtm|sorry|and|now|then|(?:that|it) work(?:s|ed)|(?:sounds|looks) good|ping"
     r"|how'?s it going|are you there|好的?|行|嗯|对|是的?|可以|请|继续|接着[做干来]?|谢谢|你好|在吗"
     r"|再试(?:一次|试)?|就这样做?|没问题|收到|下一步|吧|了|啊)\W*)+"
 )
-_APPLAUSE = re.compile(
+_APPLAUSE = lazy(
     r"(?:(?:perfect|great|excellent|good)(?: \w+)?|sure|ok(?:ay)?|alright|success|certainly|of course|got it"
     r"|absolutely|i see|you're (?:absolutely )?right|好的?|完美|太好了|明白了?|没问题|你说得对)[!.！。]+",
     re.I,
 )
-_LEAD_IN = re.compile(
+_LEAD_IN = lazy(
     r"(?:(?:now|next|first|then|finally|ok(?:ay)?|so),? )?"
     r"(?:let me|let's|i(?:'ll| will| need to| should|(?: a|')m going to) )"
     r"|now,? (?:i )?(?:run|check|verify|apply|update|create|test|fix|add|remove|try|`)|here(?:'s| is| are)\b"
@@ -63,14 +64,14 @@ _DECIDING_WORDS = (
 )
 _DECIDING_WORDS_ZH = ("决定", "改用", "采用", "选用", "约定", "定为")
 _USES = 8  # of each such word in one message
-_DECIDING = re.compile(
+_DECIDING = lazy(
     r"\b(?:we|i)(?:'ve| have)? (?:decided|chose|settled on|opted|agreed (?:to|on|that))\b|^decided\b"
     r"|^decision:|\b(?:let's|we'll|i'll|we will|i will) go with\b|(?:^|(?:'re|'m| are| am) )going with\b"
     r"|^(?:(?:ok|so|then),? )?(?:let's|we'll|we will) use\b(?! (?:an? |`).* to \w)"
     r"|\bi'll use\b.*\b(?:instead of|rather than)\b"
     r"|(?<![来再能])决定(?![性权因于着的]|要不要)|(?:^|[，：]|我们?|最终|最后)(?:改用|采用|选用)|约定[：:用]|定为"
 )
-_HEDGE = re.compile(r"\b(?:if|whether|maybe|perhaps|might|not yet|not sure)\b|如果|是否|也许|可能|还没|尚未")
+_HEDGE = lazy(r"\b(?:if|whether|maybe|perhaps|might|not yet|not sure)\b|如果|是否|也许|可能|还没|尚未")
 
 
 def sentences(text: str) -> list[str]:

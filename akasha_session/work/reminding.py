@@ -1,12 +1,12 @@
 """The four reminders: what each says to one session's model, and when it says nothing."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import inf
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from akasha_hookspecs import SessionStart, ToolCall, history
+from akasha_session._patterns import lazy
 from akasha_session.display import as_past_data, local_time, one_line
 from akasha_session.names import hashed_name
 from akasha_session.projects import locate
@@ -32,7 +32,7 @@ _MARKING = len(as_past_data("", _WARNING))
 _LAST_SESSION_SEGMENTS = 120
 _TOLD = 100
 # Where one thing that is said ends, and the next begins.
-_JOINTS = re.compile(r"\n(?:- )?|[:.!?] |[：。！？]| / | \((?=session )")
+_JOINTS = lazy(r"\n(?:- )?|[:.!?] |[：。！？]| / | \((?=session )")
 
 
 class Reminder(NamedTuple):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from operator import ne
 
+from akasha_session._patterns import lazy
 from akasha_session.work.prose import clipped, folded, reply_gist, request_gist, statements
 from akasha_session.work.rule_wording import HINTS, NARRATES
 from akasha_session.work.rules import Rule, standing
@@ -21,17 +22,15 @@ _REMARKS = 60
 _CURT_BYTES = 50
 _RECORDS = 2
 _VARIANTS = 3
-_STATES_A_GOAL = re.compile(
-    r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)"
-)
-_SETS_A_TASK = re.compile(
+_STATES_A_GOAL = lazy(r"\b(?:the|our|my) (?:\w+ )?(?:goal|aim|objective) (?:\w+ )?is\b|^goal:|目标(?:是|：)")
+_SETS_A_TASK = lazy(
     r"(?:^|[.!:] |\b(?:please|you|to|let's|help me) )(?:set up|add|build|create|debug|design|fix|implement"
     r"|investigate|make|migrate|move|port|refactor|remove|rename|replace|rewrite|update|upgrade|write)\b"
     r"|\bwe(?:'re| are) \w+ing\b|\b(?:i|we) (?:need|want)\b"
     r"|我们?[要想在]|帮我|实现|修复|添加|增加|迁移|重构|优化|排查|开发|写一?个|做一?个|把"
 )
-_RESTORES = re.compile(r"git (?:checkout|restore) ")
-_RECORDS_WORK = re.compile(r"(?:^|&& )(?:git (?:commit|push)|gh pr (?:create|merge))\b")
+_RESTORES = lazy(r"git (?:checkout|restore) ")
+_RECORDS_WORK = lazy(r"(?:^|&& )(?:git (?:commit|push)|gh pr (?:create|merge))\b")
 _DONE_TODOS = ("completed", "done")
 _CLOSED_TODOS = (*_DONE_TODOS, "cancelled", "canceled")
 

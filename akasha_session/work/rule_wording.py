@@ -6,13 +6,15 @@ Each pattern is tried on lower-case text at the start of a clause, and has one w
 import re
 from collections.abc import Iterable
 
+from akasha_session._patterns import lazy
+
 
 def _alternatives(lines: Iterable[str]) -> str:
     return "|".join(filter(None, map(str.strip, lines)))
 
 
 def _any_of(lines: str) -> re.Pattern[str]:
-    return re.compile(_alternatives(lines.splitlines()))
+    return lazy(_alternatives(lines.splitlines()))
 
 
 def _in_either_language(lines: str) -> re.Pattern[str]:
@@ -21,7 +23,7 @@ def _in_either_language(lines: str) -> re.Pattern[str]:
         _alternatives(line for line in lines.splitlines() if line.isascii() == is_ascii)
         for is_ascii in (True, False)
     )
-    return re.compile(f"(?=[ -~])(?:{english})|(?![ -~]*$)(?:{chinese})")
+    return lazy(f"(?=[ -~])(?:{english})|(?![ -~]*$)(?:{chinese})")
 
 
 _CHANGE = "edit|modify|touch|change|alter|rewrite|overwrite|update|write to|mess with"
@@ -203,9 +205,9 @@ GOES_AHEAD = _any_of(r"""
     (?:ok(?:ay)?|alright|now|go ahead|(?:i )?changed my mind)\b[,.! ].{3}|.{3,}\bnow\W*$
     (?:好[的了]?|行|我?改主意了)，.{2}|现在.{2,}吧
 """)
-IMPERATIVE = re.compile(rf"{_DO}|(?:delete|remove|drop|upgrade|restart|rename|release|publish)\b|{_DO_ZH}")
+IMPERATIVE = lazy(rf"{_DO}|(?:delete|remove|drop|upgrade|restart|rename|release|publish)\b|{_DO_ZH}")
 #: Turns from one option to another.
-SWITCHES = re.compile(r"(?:(?:we|let's) )?(?:switch|mov|chang|go)\w* (?:back )?to\b|.{0,8}(?:[改换][用成回])")
+SWITCHES = lazy(r"(?:(?:we|let's) )?(?:switch|mov|chang|go)\w* (?:back )?to\b|.{0,8}(?:[改换][用成回])")
 #: Options of which a rule can ask for only one.
 RIVALS = (
     "tabs spaces",
@@ -259,33 +261,33 @@ HINTS = _any_of(r"""
     [别只都每得要少禁勿]|默认|不[能可该应用]
 """)
 #: Tells how things stand or stood, which is soon out of date.
-NARRATES = re.compile(r"\b(?:was|were|now|just|seems?|think|\w+ed (?:before|earlier|yesterday))\b|了\W*$")
+NARRATES = lazy(r"\b(?:was|were|now|just|seems?|think|\w+ed (?:before|earlier|yesterday))\b|了\W*$")
 #: Tells of what others say, or of how things were.
 HEARSAY = _any_of(r"""
     .{0,30}\b(?<!\bi )(?:says?|claims|complains?)\b
     .{0,8}(?:反馈|报错|提示|显示|发现|为什么|以前|原来|一直|他们)
 """)
 
-AN_ERROR = re.compile(r"\S*(?:error|warning|exception):")
-CLAUSE_END = re.compile(r"[,;:] |[，；：]| [-–—]+ |[—(（]| (?=(?:but|and|so|because|since) )")
-FILLER = re.compile(
+AN_ERROR = lazy(r"\S*(?:error|warning|exception):")
+CLAUSE_END = lazy(r"[,;:] |[，；：]| [-–—]+ |[—(（]| (?=(?:but|and|so|because|since) )")
+FILLER = lazy(
     r"(?:[\W_]|(?:please|pls|and|but|also|so|oh|ok(?:ay)?|btw|just|now|actually|again|really|then"
     r"|in general|note that|kindly)\b"
     r"|请你?|麻烦你?|另外|还有|但是?|不过|而且|对了|注意)*"
 )
 #: The start of a sentence that tells what its speaker does, and of a clause that turns to the model after it.
-REPORTS = re.compile(r"\b(?:i|we)\b(?! (?:said|told|repeat|(?:want|need) you))|^(?:it|they|this)\b")
-ADDRESSES = re.compile(r"don'?t|do not|never|always|from now|going forward|(?:you|use|only|leave|stop)\b")
+REPORTS = lazy(r"\b(?:i|we)\b(?! (?:said|told|repeat|(?:want|need) you))|^(?:it|they|this)\b")
+ADDRESSES = lazy(r"don'?t|do not|never|always|from now|going forward|(?:you|use|only|leave|stop)\b")
 #: Says how things ought to be, and not who is to see to it: a rule, or else a line of a bug report.
-DESCRIBES = re.compile(r"(?!.*\b(?:you|we|please)\b).*\b(?:should|may|needs?|frozen|read-only)\b")
-GUESSES = re.compile(r"\b(?:i think|i guess|maybe|perhaps|probably)\b|可能|也许|大概")
+DESCRIBES = lazy(r"(?!.*\b(?:you|we|please)\b).*\b(?:should|may|needs?|frozen|read-only)\b")
+GUESSES = lazy(r"\b(?:i think|i guess|maybe|perhaps|probably)\b|可能|也许|大概")
 FOR_NOW = _any_of(r"""
     \b(?:for now|yet|until i|this time|today|right now|for the moment)\b
     \bfor this (?:one|task|pr|change|fix|session)\b
     先不要|先别|暂时|这次|本次|今天
 """)
-ONCE = re.compile(r"\b(?:this once|this time|just once|only if|as long as|except)\b|这一?次|仅此|除了")
-REPLACED = re.compile(r"(?:\binstead of|\brather than|, not|而不是|不再用|别再?用|不要再?用) ?([^,;，；。]+)")
+ONCE = lazy(r"\b(?:this once|this time|just once|only if|as long as|except)\b|这一?次|仅此|除了")
+REPLACED = lazy(r"(?:\binstead of|\brather than|, not|而不是|不再用|别再?用|不要再?用) ?([^,;，；。]+)")
 FORBIDS = _any_of(r"""
     \b(?:never|not|no|don'?t|avoid|stop|quit|refrain|off|forbidden|prohibited|banned|frozen)\b
     \b(?:alone|untouched|clear of)\b|n't\b
@@ -293,14 +295,14 @@ FORBIDS = _any_of(r"""
 """)
 
 #: A question that is an order, put politely.
-POLITE = re.compile(r"(?:can|could|would) you (?:please |mind )?(?:stop|always|never|not|avoid)\b")
+POLITE = lazy(r"(?:can|could|would) you (?:please |mind )?(?:stop|always|never|not|avoid)\b")
 #: Words that mean the same in a rule, in either language.
 SYNONYMS = {
     "change": _any_of(rf"""
         \b(?:(?:{_CHANGE})(?:e?[sd]|ing)?|(?:chang|updat)ing|off[- ]limits|hands off|alone|untouched)\b
         修改|改动|编辑|[改动碰]
     """),
-    "delete": re.compile(r"\b(?:delet|remov)(?:e|es|ed|ing)\b|删除?"),
+    "delete": lazy(r"\b(?:delet|remov)(?:e|es|ed|ing)\b|删除?"),
 }
 #: Words that make a sentence a rule, and do not say what it is about.
 FRAMING = frozenset(

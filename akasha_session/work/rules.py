@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
+from akasha_session._patterns import lazy
 from akasha_session.search.query import STOP_WORDS
 from akasha_session.work import rule_wording as wording
 from akasha_session.work.prose import asks, clipped, folded, sentences
@@ -31,9 +32,9 @@ _KINDS: dict[Kind, re.Pattern[str]] = {
     "local": wording.LOCAL,
 }
 _PUNCTUATION = bytes.maketrans(b'.,;:!?()*_"-', b" " * 12)
-_CODE = re.compile("`[^`]+`")
-_TERM = re.compile(r"[a-z0-9_]+(?:['./-][a-z0-9_]+)*|[\u4e00-\u9fff]+")
-_ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1?(?:ing|ed)|e?s|e)$")
+_CODE = lazy("`[^`]+`")
+_TERM = lazy(r"[a-z0-9_]+(?:['./-][a-z0-9_]+)*|[\u4e00-\u9fff]+")
+_ENDING = lazy(r"(?<=\w{3})(?:(?<=(\w))\1?(?:ing|ed)|e?s|e)$")
 
 
 class Rule(NamedTuple):
@@ -177,15 +178,15 @@ def _classify(words: str) -> tuple[Kind, int] | None:
     words = _CODE.sub(lambda code: "x" * len(code[0]), words)  # what is quoted orders nothing
     ends = [0, *(end.end() for end in wording.CLAUSE_END.finditer(words))][:_CLAUSES]
     starts = [filler.end() for end in ends if (filler := wording.FILLER.match(words, end))]
-    orders = [start for start in starts if not _only_reports(words, start)]
     is_short = len(words) <= _SHORT_SENTENCE
     if is_short and (start := _first(wording.RETRACTS, words, starts)) is not None:
         return "withdrawal", start
     for kind, pattern in _KINDS.items():
-        if (is_short or kind == "standing") and (start := _first(pattern, words, orders)) is not None:
-            if kind == "local" and wording.GUESSES.search(words):
-                return None
-            return "local" if wording.FOR_NOW.search(words) else kind, start
+        for start in starts if is_short or kind == "standing" else ():
+            if pattern.match(words, start) and not _only_reports(words, start):
+                if kind == "local" and wording.GUESSES.search(words):
+                    return None
+                return "local" if wording.FOR_NOW.search(words) else kind, start
     if is_short and (start := _first(wording.PERMITS, words, starts)) is not None:
         return None if wording.ONCE.search(words) else ("withdrawal", start)
     goes_ahead = wording.GOES_AHEAD.match(words) and wording.IMPERATIVE.match(words, starts[-1])

@@ -11,24 +11,24 @@ from typing import Literal, NamedTuple, get_args
 
 #: `look` only reads, `edit` changes files, `install` changes the environment, `record` tells version
 #: control or a forge, `destroy` cannot be undone, and `run` is everything else. The last that applies wins.
+from akasha_session._patterns import lazy
+
 Purpose = Literal["look", "edit", "record", "install", "run", "destroy"]
 _RANKS: tuple[Purpose, ...] = get_args(Purpose)
 
-_HEREDOC = re.compile(r"""(?<!<)<<-? ?(['"]?)(\w+)\1([^\n]*)\n(.*?)(?:^[ \t]*\2[ \t]*$|\Z)""", re.S | re.M)
-_TOKEN = re.compile(
+_HEREDOC = lazy(r"""(?<!<)<<-? ?(['"]?)(\w+)\1([^\n]*)\n(.*?)(?:^[ \t]*\2[ \t]*$|\Z)""", re.S | re.M)
+_TOKEN = lazy(
     r"""\#[^\n]*|\d?>&\S+|[\d&]?>>?|&&|\|\||[;|&\n()<]"""
     r"""|(?:[^\s;|&<>()'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++""",
     re.S,
 )
 _SEPARATORS = frozenset([";", "|", "&", "&&", "||", "\n", "(", ")"])
-_PREFIX = re.compile(r"\w+=.*|sudo|env|time|nice|timeout|xargs|do|then|else|if|[{}!]|\d+[sm]?|-\S*", re.S)
-_PATH = re.compile(r"(?:[A-Za-z]:)?[\w./\\@+~ \[\]-]*[^\W\d][\w./\\@+~\[\]-]*")
-_QUOTED_FILE = re.compile(r"""['"]((?:[A-Za-z]:)?[\w./\\@+-]*\w\.[A-Za-z]\w{0,4})['"]""")
-_SOURCE_FILE = re.compile(r"[/\\]|\.(?:py|[jt]sx?|json|ya?ml|toml|ini|cfg|md|rst|txt|sql|go|rs|rb|[ch])$")
-_WRITING_CODE = re.compile(r"""open\([^\n]{0,200}['"][wa]b?\+?['"]|\.write_(?:text|bytes)\(|writeFile""")
-_PATCHED = re.compile(
-    r"^(?:\*\*\* (Add|Update|Delete) File: |\*\*\* Move to: |\+\+\+ (?:b/)?)([^\t\r\n]+)", re.M
-)
+_PREFIX = lazy(r"\w+=.*|sudo|env|time|nice|timeout|xargs|do|then|else|if|[{}!]|\d+[sm]?|-\S*", re.S)
+_PATH = lazy(r"(?:[A-Za-z]:)?[\w./\\@+~ \[\]-]*[^\W\d][\w./\\@+~\[\]-]*")
+_QUOTED_FILE = lazy(r"""['"]((?:[A-Za-z]:)?[\w./\\@+-]*\w\.[A-Za-z]\w{0,4})['"]""")
+_SOURCE_FILE = lazy(r"[/\\]|\.(?:py|[jt]sx?|json|ya?ml|toml|ini|cfg|md|rst|txt|sql|go|rs|rb|[ch])$")
+_WRITING_CODE = lazy(r"""open\([^\n]{0,200}['"][wa]b?\+?['"]|\.write_(?:text|bytes)\(|writeFile""")
+_PATCHED = lazy(r"^(?:\*\*\* (Add|Update|Delete) File: |\*\*\* Move to: |\+\+\+ (?:b/)?)([^\t\r\n]+)", re.M)
 
 _TAKE_A_PATTERN = ("sed", "awk", "grep", "egrep", "rg")
 _VIEWERS = frozenset([*_TAKE_A_PATTERN, "cat", "nl", "head", "tail", "less", "bat", "wc", "get-content"])
@@ -39,14 +39,14 @@ _LOOKERS = _VIEWERS | frozenset(
     """.split()  # noqa: SIM905
 )
 _EDITORS = ("tee", "touch", "cp", "mv", "rm", "rmdir", "patch", "apply_patch", "ed")
-_INTERPRETER = re.compile(r"python[\d.]*|py|node|ruby|perl|bash|sh|zsh|pwsh")
-_GIT_LOOKS = re.compile(r"status|diff|log|show|blame|grep|ls-\w+|rev-\w+|remote|branch|describe|reflog")
-_INSTALLS = re.compile(
+_INTERPRETER = lazy(r"python[\d.]*|py|node|ruby|perl|bash|sh|zsh|pwsh")
+_GIT_LOOKS = lazy(r"status|diff|log|show|blame|grep|ls-\w+|rev-\w+|remote|branch|describe|reflog")
+_INSTALLS = lazy(
     r"(?:python[\d.]* -m |uv )?(?:pip3?|pipx|uv|poetry|conda|mamba|npm|pnpm|yarn|bun|apt|apt-get|apk|dnf|yum"
     r"|brew|cargo|gem|bundle|go|composer)(?: -\S+)* (?:install|i|ci|add|sync|get|mod)\b"
     r"|(?:export|source|\.|chmod|mkdir|nvm use|conda activate|git config|git submodule) "
 )
-_DESTROYS = re.compile(
+_DESTROYS = lazy(
     r"(?:(?:ssh|(?:ba|z)?sh|docker|kubectl) (?:.* )?)?"  # these run the command that follows
     r"(?:rm (?:\S+ )*-\w*[rR]|git (?:-C \S+ )?(?:reset .*--hard|clean|checkout (?:.* )?(?:--|\.|-f)(?: |$)"
     r"|restore|stash (?:drop|clear)|branch .*-D|push .*(?:--force|-f\b|--delete| \+\w)|.*--no-verify)"
@@ -56,10 +56,8 @@ _DESTROYS = re.compile(
     r".*\b(?:delete|destroy|uninstall|prune|(?<!-)rm|down -v)\b"
     r"|.*\b(?i:drop (?:table|database|schema)|truncate table|delete from|(?:migrate|db)[ :](?:reset|drop))\b"
 )
-_TESTS = re.compile(r"(?<![a-z])(?:py|unit|run_?|vi|c)?tests?(?![a-z])|\b(?:jest|mocha|tox|nox|rspec)\b")
-_LAUNCHER = re.compile(
-    r"python[\d.]*|py|node|bash|sh|npx|npm|pnpm|yarn|bun|uv|poetry|make|run|exec|git|tests?"
-)
+_TESTS = lazy(r"(?<![a-z])(?:py|unit|run_?|vi|c)?tests?(?![a-z])|\b(?:jest|mocha|tox|nox|rspec)\b")
+_LAUNCHER = lazy(r"python[\d.]*|py|node|bash|sh|npx|npm|pnpm|yarn|bun|uv|poetry|make|run|exec|git|tests?")
 
 
 class Effects(NamedTuple):

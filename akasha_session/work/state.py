@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from attrs import Factory, define
 
 from akasha_hookspecs import history
+from akasha_session._patterns import lazy
 from akasha_session.work import fixes
 from akasha_session.work.calls import Action, read_call
 from akasha_session.work.prose import both_ends, decisions, only_steers
@@ -33,7 +34,7 @@ _REQUEST_CHARS = 4000
 _SUMMARY_CHARS = 30_000
 _LINE_CHARS = 300
 
-_BACKGROUND = re.compile(
+_BACKGROUND = lazy(
     r"^(?:started background job|\[still running after \d+ms; moved to|Command running in background)", re.M
 )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from akasha_session._patterns import lazy
 from akasha_session.paths import checked_path, env_path, open_private, plain_path
 from akasha_session.redaction import redact
 from akasha_session.work.wording import abridge, brief, iso_time
@@ -22,7 +23,7 @@ _SHEET_SECONDS = 7 * 24 * 3600
 _MAX_SHEETS = 50
 _SHEET_BYTES = 1 << 20
 _NAME_CHARS = 48
-_HEADER_LINE = re.compile(r"^[-*> \t]*(sourceSession|chainId)\**[ \t]*[:：](.*)$", re.MULTILINE)
+_HEADER_LINE = lazy(r"^[-*> \t]*(sourceSession|chainId)\**[ \t]*[:：](.*)$", re.MULTILINE)
 
 
 @frozen
