@@ -1,11 +1,7 @@
-"""Read changed logs into the store.
-
-This thread decodes and projects one batch while another has the store write the last, which needs no GIL.
-"""
+"""Read changed logs into the store, a batch at a time."""
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 from zlib import crc32
 
@@ -43,9 +39,7 @@ class Ingest:
         self._store = store
         self._policy = policy
         self._report = report
-        self._batch: list[_Step] = []
         self._weight = 0
-        self._writing: Future[None] | None = None
         self._overtaken: set[str] = set()
 
     def run(self, jobs: Sequence[Job], deadline: float, progress: OnProgress) -> None:
@@ -56,23 +50,17 @@ class Ingest:
             self._overtaken.clear()
 
     def _pass(self, jobs: Sequence[Job], deadline: float, progress: OnProgress) -> None:
-        with ThreadPoolExecutor(1, "akasha-store") as writer:
-            for step in self._steps(jobs, progress):
-                self._batch.append(step)
-                if self._weight >= _BATCH_CHARS:
-                    self._await_writer()
-                    try:
-                        self._writing = writer.submit(self._write, self._batch)
-                    except RuntimeError:  # the interpreter is exiting
-                        self._write(self._batch)
-                    self._batch, self._weight = [], 0
-                    if time.monotonic() > deadline:
-                        self._report.complete = False
-                        break
-            self._await_writer()
-        if self._batch:
-            self._write(self._batch)
-            self._batch, self._weight = [], 0
+        batch = []
+        for step in self._steps(jobs, progress):
+            batch.append(step)
+            if self._weight >= _BATCH_CHARS:
+                self._write(batch)
+                batch = []
+                if time.monotonic() > deadline:
+                    self._report.complete = False
+                    break
+        if batch:
+            self._write(batch)
 
     def _steps(self, jobs: Sequence[Job], progress: OnProgress) -> Iterator[_Step]:
         done, total = 0, sum(job.log.log.size for job in jobs)
@@ -145,6 +133,7 @@ class Ingest:
             )
 
     def _write(self, batch: list[_Step]) -> None:
+        # Not in a thread: that would hold the store's lock twice as long, waiting for the GIL.
         with self._store.write() as index:
             steps = [step for step in batch if not self._was_forgotten(step.job)]
             written = index.apply([step.update for step in steps])
@@ -156,6 +145,7 @@ class Ingest:
                     copies.add(
                         job.log.header._replace(title=str(update.session["title"])), first_event, events
                     )
+        self._weight = 0
         self._report.added += written.added
         self._report.skipped += written.copies
 
@@ -165,11 +155,6 @@ class Ingest:
         if log.home.scope:
             return tombstones.has_id(log.home.root, job.host_id)
         return tombstones.ends_reading(log.scope, job.host_id, job.planned_ns)
-
-    def _await_writer(self) -> None:
-        if writing := self._writing:
-            self._writing = None
-            writing.result()
 
 
 def _gathered(reading: Reading) -> Iterator[list[Event]]:

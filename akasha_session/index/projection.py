@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from operator import attrgetter, sub
 from typing import Any
 from zlib import crc32
 
@@ -24,6 +25,7 @@ _OPENING_CHARS = 200
 _DETAILS_CHARS = 300
 _SUMMARY = "\0summary"
 _UNINDEXED = history.Context, history.Replacement
+_token_counts = attrgetter(*TOKEN_COLUMNS)
 
 
 class Policy:
@@ -171,17 +173,15 @@ class Projection:
 
     def _usage(self, usage: history.Usage) -> None:
         cursor = self._cursor
-        before = (
-            cursor.request[1] if usage.id and cursor.request and cursor.request[0] == usage.id else [0] * 4
-        )
-        counts = [
-            max(getattr(usage, name), earlier) for name, earlier in zip(TOKEN_COLUMNS, before, strict=True)
-        ]
+        counts = added = [max(count, 0) for count in _token_counts(usage)]
+        if usage.id and cursor.request and cursor.request[0] == usage.id:
+            counts = list(map(max, counts, cursor.request[1]))
+            added = list(map(sub, counts, cursor.request[1]))
         cursor.request = usage.id, counts
-        for name, count, earlier in zip(TOKEN_COLUMNS, counts, before, strict=True):
-            if count != earlier:
+        for name, count in zip(TOKEN_COLUMNS, added, strict=True):
+            if count:
                 for row in cursor.turn, cursor.columns:
-                    setattr(row, name, getattr(row, name) + count - earlier)
+                    setattr(row, name, getattr(row, name) + count)
 
     def _title(self, title: history.Title) -> None:
         text, cursor = " ".join(title.text.split()), self._cursor

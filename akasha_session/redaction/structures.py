@@ -41,12 +41,12 @@ class _Walk:
         """Redact a field's value. `outer` is what the fields around it say of it."""
         name = name[-_MAX_NAME_CHARS:]
         label = label_of(name) or outer
+        if isinstance(value, str):
+            return self._string(name, value, label)
         if isinstance(value, dict):
             return self._object(name, value, label)
         if isinstance(value, list | tuple):
             return self._list(name, value, label)
-        if isinstance(value, str):
-            return self._string(name, value, label)
         is_number = isinstance(value, int) and not isinstance(value, bool)
         return self._mark(label) if label is Label.PASSWORD and is_number and value > 999 else value
 

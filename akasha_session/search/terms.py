@@ -105,7 +105,8 @@ def spell_out(text: str) -> str:
         return text
     if not text.encode(errors="replace").translate(None, _ASCII_OR_SIGN_BYTES) and "\xad" not in text:
         return _ascii(text)
-    pieces = _runs(f"^\0-\x7f{_SIGNS}").split(text.replace("\0", " "))
+    # Matching what lies between the words is quicker. The added signs make the text begin and end with that.
+    pieces = _runs(f"\0-\x7f{_SIGNS}").split(f"\n{text}\n".replace("\0", " "))[1:-1]
     runs = "\n".join(pieces[1::2])
     if _runs("^\n\u4e00-\u9fff").search(runs):
         parts = _runs(_UNSPACED).split(fold(runs))
@@ -114,7 +115,7 @@ def spell_out(text: str) -> str:
     else:
         pieces[1::2] = _pairs(runs)
     pieces[0::2] = _ascii("\0".join(pieces[0::2])).split("\0")
-    return "".join(pieces)
+    return "".join(pieces)[1:-1]
 
 
 def fold(text: str) -> str:

@@ -43,7 +43,7 @@ class Redactor:
                 event.reasoning = event.reasoning and text(event.reasoning)
             elif isinstance(event, history.Result):
                 event.files = event.files and [text(path) for path in event.files]
-            elif self._blocks and isinstance(event, history.Prompt | history.Task):
+            elif self._blocks and isinstance(event, (history.Prompt, history.Task)):
                 event.text = self._blocks.cut(event.text)
             event.text = event.text and text(event.text)
             return event

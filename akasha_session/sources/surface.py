@@ -74,7 +74,7 @@ def is_shown(event: Event) -> TypeGuard[Message]:
 
 def role_of(message: Message) -> str:
     """Name who speaks: system, developer, user, assistant or tool."""
-    return message.role if isinstance(message, Context | Replacement) else _ROLES.get(type(message), "user")
+    return message.role if isinstance(message, (Context, Replacement)) else _ROLES.get(type(message), "user")
 
 
 def type_of(message: Message) -> str:

@@ -168,8 +168,8 @@ class Writer(Reader):
     def _write_entries(self, key: int, entries: list[EntryRow]) -> None:
         """Store entries. The stored surface is read only when something replaces a part of it."""
         if not any(entry.replaces for entry in entries):
-            appended = [(key, e.arrival, e.seq, e.type, e.tokens, e.arrival, None) for e in entries]
-            insert(self.db, "entries", _ENTRY_COLUMNS, appended)
+            appended = [(key, e.arrival, e.seq, e.type, e.tokens, e.arrival) for e in entries]
+            insert(self.db, "entries", _ENTRY_COLUMNS[:-1], appended)
             return
         live = f"SELECT {', '.join(_Live._fields)} FROM entries WHERE session = ? AND replaced_by IS NULL"
         surface = [_Live(*row) for row in self.db.execute(f"{live} ORDER BY position", (key,))]
@@ -246,7 +246,7 @@ class Writer(Reader):
 def insert(
     db: Connection, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]], ending: str = ""
 ) -> None:
-    """Insert many rows a statement, since after each this thread must wait for the GIL."""
+    """Insert many rows a statement, since after each this thread may have to wait for the GIL."""
     start, one_row = f"INSERT INTO {table} ({','.join(columns)}) VALUES ", f"({_marks(len(columns))})"
     done = 0
     for size in _ROWS_A_STATEMENT:

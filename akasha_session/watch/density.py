@@ -32,7 +32,8 @@ class Density(NamedTuple):
 
 def count_formatting(text: str) -> tuple[int, int]:
     """Count a text's characters and its non-overlapping `**`, but for those in code."""
-    prose = _CODE.sub(" ", text) if "**" in text else ""
+    may_have_code = "`" in text or "~~~" in text
+    prose = _CODE.sub(" ", text) if may_have_code and "**" in text else text
     return len(text), prose.count("**")
 
 

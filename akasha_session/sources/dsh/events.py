@@ -62,7 +62,7 @@ class Translator(msgspec.Struct):
     def translate(self, row: Row) -> list[Event]:
         if row.seq0 is not None:  # packed stream chunks, which the whole message repeats
             return []
-        if row.replaces:
+        if row.surface_op and row.replaces:
             return self._replacement(row, *row.replaces)
         if handler := _HANDLERS.get(row.type):
             events = handler(self, row)

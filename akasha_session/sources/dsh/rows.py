@@ -69,10 +69,9 @@ class Payload(_Wire):
 
     @property
     def media(self) -> str:
-        nested = (
-            inner for block in self.blocks if isinstance(block.content, list) for inner in block.content
-        )
-        attached = b"".join([block.attachment for block in (*self.blocks, *nested)])
+        blocks = self.blocks
+        nested = [inner for block in blocks if isinstance(block.content, list) for inner in block.content]
+        attached = b"".join([block.attachment for block in blocks + nested])
         return f"{crc32(attached):x}" if attached else ""
 
     @property
