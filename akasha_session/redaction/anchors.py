@@ -26,10 +26,13 @@ class Anchors:
 
     def __init__(self, *tables: Mapping[str, Rule]) -> None:
         self._rules: dict[bytes, list[_Entry]] = {}
+        self._without_pivot: list[tuple[bytes, Rule]] = []  # each of these costs a pass
         ways: dict[bytes, dict[bytes, set[bytes]]] = {pivot: {} for pivot in _PIVOTS}
         for anchor, rule in (entry for table in tables for entry in table.items()):
             folded = anchor.encode().translate(_FOLD)
-            pivot = next(pivot for pivot in _PIVOTS if pivot in folded[:-1])
+            if not (pivot := next((pivot for pivot in _PIVOTS if pivot in folded[:-1]), None)):
+                self._without_pivot.append((folded, rule))
+                continue
             offset = folded.index(pivot)
             pair = folded[offset : offset + 2]
             self._rules.setdefault(pair, []).append((offset, anchor, rule))
@@ -51,6 +54,10 @@ class Anchors:
                         for finding in rule(text, start):
                             found.append(finding)
                             done = max(done, finding[1])
+        for spelling, rule in self._without_pivot:
+            at = -1
+            while (at := folded.find(spelling, at + 1)) >= 0:
+                found += rule(text, at)
         return found
 
 

@@ -166,6 +166,34 @@ _piped = _placed(
     r"\|[^|\n]{0,120}?(?:sudo -S|chpasswd|-stdin|-with-token)",
     reach_back=200,
 )
+_WINDOWS_WORD = r"""(?:"([^"\n]{1,120})"|([^\s"'`/*\\][^\s"'`]{0,120}+))"""
+_LINE_END = r"""(?=[ \t]{0,8}(?:[\r\n"'`&|]|\\[nr]|\Z))"""
+_SWITCHES = r"(?: /[\w:\\@.$-]{1,80}+){0,6}+"
+# Only switches may follow the password, or else any sentence about the command would have one.
+_net_command = _placed(
+    _ON_COMMAND_LINE,
+    rf"""(?i)\bnet (?:user (?:"[^"\n]{{1,64}}"|(?!(?:is|was|and|or|to|command|accounts?)\b)[\w.$-]{{1,64}})"""
+    rf"""|use (?:[a-z]: |\* )?(?:"\\\\[^"\n]{{1,200}}"|\\\\\S{{1,200}}+)){_SWITCHES} """
+    rf"{_WINDOWS_WORD}(?={_SWITCHES}{_LINE_END})",
+)
+_AUTH_ARGUMENTS = rf"(?: [\w.@-]{{1,64}})? {_QUOTED_OR_BARE}{_LINE_END}"
+_redis_auth = _placed(
+    _ON_COMMAND_LINE,
+    rf"(?i)(?:\d(?:\[\d\d?\])?>|\bhello \d|(?:redis|valkey)-cli(?: -\w+ \S+){{0,6}}) auth{_AUTH_ARGUMENTS}",
+    reach_back=120,
+)
+_MECHANISMS = rf"[A-Z\d _-]{{1,80}}+{_LINE_END}"
+_bare_auth = _placed(
+    _ON_COMMAND_LINE, rf"""(?<![^\n"'])AUTH(?!{_MECHANISMS}){_AUTH_ARGUMENTS}""", Label.MAYBE_PASSWORD
+)
+
+
+def _auth_command(text: str, at: int) -> Iterator[Finding]:
+    """Find the password of AUTH, in Redis or SMTP. Where nothing shows that, it must look like one."""
+    yield from _redis_auth(text, at)
+    yield from _bare_auth(text, at)
+
+
 _second_argument = _placed(
     _IN_CALL, rf"(?i)\.?[a-z]{{4,11}}(?: ?[=:] ?)?[(\[]\s{{0,32}}{_ARGUMENT},{_LAST_STRING}\s{{0,32}}[)\]]"
 )
@@ -185,6 +213,8 @@ RULES: dict[str, Rule] = {
     ),
     **dict.fromkeys(["sudo -s", "chpasswd", "-stdin", "-with-token"], _piped),
     **dict.fromkeys(["auth=", "auth =", "auth(", "auth:", "credential(", "credentials("], _second_argument),
+    "net use": _net_command,
+    "auth ": _auth_command,
     ".login(": _second_argument,
     **dict.fromkeys(["sqli_connect(", "sql_connect(", "sqli(", "pdo(", "getconnection("], _third_argument),
     "htpasswd -": _placed(

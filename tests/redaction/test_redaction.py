@@ -111,7 +111,7 @@ INNOCENT = [
     "PWD=/Users/Me/Work",
     "PASS: test_parseHttpHeaderV2",
 ]
-KNOWN_MISSES = ("net user ", '"password": "‹=密碼')
+KNOWN_MISSES = ('"password": "‹=密碼',)  # it reads as a translation of its label
 
 
 def leaks(text):
