@@ -1,5 +1,6 @@
 """Where the data directory and the DSH home are, and how our own files are made."""
 
+import errno
 import os
 import re
 from pathlib import Path
@@ -68,7 +69,12 @@ def make_private_dir(path: Path) -> None:
     if not path.is_dir():
         if path.parent != path:
             make_private_dir(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
+        try:
+            path.mkdir(mode=0o700, exist_ok=True)
+        except FileExistsError:
+            raise NotADirectoryError(
+                errno.ENOTDIR, "A file is in the place of this folder", str(path)
+            ) from None
 
 
 def append_private(path: Path) -> BinaryIO:

@@ -19,6 +19,7 @@ from akasha_session.store.reader import SessionFilter
 from akasha_session.store.records import Update
 
 _BATCH_CHARS = 3 << 20
+_MOST_BATCH_CHARS = 5 << 20
 _GATHERED_EVENTS, _GATHERED_RUNS = 256, 64  # runs are counted too, since one event may be huge
 _CHARS_AN_EVENT = 50  # what an event weighs in a batch, besides its text
 
@@ -30,6 +31,7 @@ class _Step(NamedTuple):
     update: Update
     first_event: int
     events: list[Event]
+    ends_log: bool
 
 
 class Ingest:
@@ -53,7 +55,7 @@ class Ingest:
         batch = []
         for step in self._steps(jobs, progress):
             batch.append(step)
-            if self._weight >= _BATCH_CHARS:
+            if not step.ends_log or self._is_due(self._weight):
                 self._write(batch)
                 batch = []
                 if time.monotonic() > deadline:
@@ -61,6 +63,10 @@ class Ingest:
                     break
         if batch:
             self._write(batch)
+
+    def _is_due(self, weight: int) -> bool:
+        """Tell whether to write a batch now. While another process writes, it is better to read on."""
+        return weight >= _MOST_BATCH_CHARS or (weight >= _BATCH_CHARS and not self._store.is_being_written())
 
     def _steps(self, jobs: Sequence[Job], progress: OnProgress) -> Iterator[_Step]:
         done, total = 0, sum(job.log.log.size for job in jobs)
@@ -93,9 +99,8 @@ class Ingest:
             columns = _columns(job, cursor, reading, at_end)
             # Made of the content, so that two processes which have read as far agree on it.
             columns["revision"] = latest = f"{cursor.next_event}.{crc32(state):08x}"
-            step = _Step(
-                job, Update(columns, revision, afresh, state, rows), cursor.next_event - len(kept), kept
-            )
+            update = Update(columns, revision, afresh, state, rows)
+            step = _Step(job, update, cursor.next_event - len(kept), kept, at_end)
             revision, afresh, kept = latest, False, []
             return step
 
@@ -104,7 +109,7 @@ class Ingest:
             if needs_copy:
                 kept += cleaned
             self._weight += _CHARS_AN_EVENT * len(events)
-            if self._weight + segmenter.chars >= _BATCH_CHARS:
+            if self._is_due(self._weight + segmenter.chars):
                 yield checkpoint(at_end=False)
                 if job.log.log.path in self._overtaken:
                     return
@@ -137,7 +142,7 @@ class Ingest:
         with self._store.write() as index:
             steps = [step for step in batch if not self._was_forgotten(step.job)]
             written = index.apply([step.update for step in steps])
-            for place, (job, update, first_event, events) in enumerate(steps):
+            for place, (job, update, first_event, events, _) in enumerate(steps):
                 if place in written.overtaken:
                     self._overtaken.add(job.log.log.path)
                 # Under the store's lock, so that the copy has each event once and is never behind the index.

@@ -16,18 +16,20 @@ from akasha_session.index.plan import Job
 from akasha_session.index.report import IndexReport
 
 _WORTH_A_PARTNER_BYTES = 4 << 20
+_HEAD_START_BYTES = 1 << 20  # about what we read while the partner starts
 
 
 def split(jobs: Sequence[Job]) -> tuple[list[Job], list[Job]]:
     """Deal logs into our share and a partner's, in order. Its share is empty if it would not pay."""
     shares: tuple[list[Job], list[Job]] = [], []
-    unread = [0, 0]
+    unread = [0, _HEAD_START_BYTES]
     for job in jobs:
         is_portable = job.is_new and job.log.home.scope is not None  # the journal belongs to its store
         lighter = is_portable and unread[1] < unread[0]
         shares[lighter].append(job)
         unread[lighter] += job.log.log.size if job.is_new else 0
-    return shares if unread[1] >= _WORTH_A_PARTNER_BYTES and (os.cpu_count() or 1) > 1 else (list(jobs), [])
+    is_worth_it = unread[1] >= _WORTH_A_PARTNER_BYTES and (os.cpu_count() or 1) > 1
+    return shares if is_worth_it else (list(jobs), [])
 
 
 @contextmanager

@@ -45,6 +45,10 @@ class Store(ABC):
         """List what needs indexing or, if `shared`, claim a part of it. None if only a scan can tell."""
         return None
 
+    def is_being_written(self) -> bool:
+        """Tell whether `write` would have to wait just now."""
+        return False
+
     @abstractmethod
     def exists(self) -> bool:
         """Tell whether there is an index yet, without making one."""

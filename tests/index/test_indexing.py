@@ -283,6 +283,7 @@ def test_a_first_index_shared_with_a_second_process_is_the_same(home, tmp_path, 
         eventful(home, session=f"s{number}").fork(f"fork{number}").append_bytes(b"damage")
     alone = indexed(tmp_path / "alone", home)
     monkeypatch.setattr("akasha_session.index.partner._WORTH_A_PARTNER_BYTES", 0)
+    monkeypatch.setattr("akasha_session.index.partner._HEAD_START_BYTES", 0)
     if not partner_starts:
         monkeypatch.setenv("PYTHONHOME", str(tmp_path / "nowhere"))
     shared = indexed(tmp_path / "shared", home)

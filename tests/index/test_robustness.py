@@ -63,6 +63,32 @@ def test_200_kills_with_the_log_growing_end_in_a_clean_build(home, data_dir, tmp
     assert len(bodies(data_dir, "intent")) == 200
 
 
+def test_indexing_reads_on_while_another_program_writes(home, data_dir, monkeypatch):
+    Logbook(home, "earlier").exchange("question", "answer")
+    indexed(data_dir, home)
+    fill(home, 4, 2)
+    monkeypatch.setattr("akasha_session.index.ingest._BATCH_CHARS", 3000)
+
+    with Memory(data_dir, home) as memory, closing(sqlite3.connect(data_dir / "index.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        seen = set()
+
+        def let_go_at_the_last_log(progress):
+            if progress.total:
+                seen.add(progress.path)
+            if len(seen) == 4:
+                other.rollback()
+
+        report = memory.index(progress=let_go_at_the_last_log)
+    assert (report.added, report.errors) == (16, [])
+
+
+def test_a_file_in_place_of_the_data_directory_is_named_as_that(home, tmp_path):
+    (tmp_path / "notes").touch()
+    with pytest.raises(AkashaError, match=r"A file is in the place of this folder.*notes"):
+        indexed(tmp_path / "notes", home)
+
+
 def test_four_processes_share_one_store(home, data_dir, tmp_path):
     log = fill(home, 30, 50)
     script = """

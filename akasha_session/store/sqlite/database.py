@@ -60,6 +60,14 @@ class SqliteStore(Store):
         with self._transaction("BEGIN IMMEDIATE") as db:
             yield Writer(db, Fts5Words(db))
 
+    def is_being_written(self) -> bool:
+        with self._connection(), closing(_connect(self.path, 0)) as db:
+            try:
+                db.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError:
+                return True
+        return False
+
     def remembered(self, name: str) -> str | None:
         try:
             return self._choice(name).read_text("utf-8-sig", "replace").strip()
