@@ -156,11 +156,11 @@ class Akasha:
         """Give the view of the index that sessions with this event scope may see.
 
         With a journal, its `search` first catches up with that scope, whichever process served it.
+        For a name that a user chose, which may be `default`, take `session(scope=name).memory`.
         """
-        view = self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
+        view = self._view(scope)
         if self.memory.journal:
-            catch_up = partial(self.catch_up, SCOPE_WAIT_SECONDS, scope=scope)
-            view._before_search = lambda: self._closed or self._is_indexed(view) or catch_up()
+            view._before_search = partial(self._is_caught_up, scope, SCOPE_WAIT_SECONDS)
         return view
 
     def catch_up(self, timeout: float = 2.0, *, scope: "Name | None" = None) -> bool:
@@ -180,6 +180,13 @@ class Akasha:
             for plugin in self.plugins:
                 self._manager.unregister(plugin)
             self.memory.close()
+
+    def _view(self, scope: Name) -> Memory:
+        return self.memory.scoped(name_of("scope", scope) or self.memory.shared_scope)
+
+    def _is_caught_up(self, scope: Name, seconds: float) -> bool:
+        """Wait for an event scope to be indexed, and tell whether it is."""
+        return self._closed or self._is_indexed(self._view(scope)) or self.catch_up(seconds, scope=scope)
 
     def _is_indexed(self, view: Memory) -> bool:
         """Ask a store that can tell, which is quicker than a word with the worker."""

@@ -27,8 +27,8 @@ def chat(customer, conversation, prompt):
 
 
 def search(customer, query):
-    scope = akasha().session(scope=customer).scope  # a customer may well be called "default"
-    return [f"turn {hit.turn}: {hit.snippet}" for hit in akasha().memory_for(scope).search(query).hits]
+    memory = akasha().session(scope=customer).memory
+    return [f"turn {hit.turn}: {hit.snippet}" for hit in memory.search(query).hits]
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from attrs import define
 import akasha_hookspecs as events
 from akasha_session.errors import InvalidInput, LoopCancelled, NotFound
 from akasha_session.hosts.notes import DICTIONARIES, MessageForm, Note, digest, latest, read_notes, weave
+from akasha_session.memory import Memory
 from akasha_session.names import Name, name_of, tenant_scope
 from akasha_session.plugins.conversations import ConversationState
 from akasha_session.runtime import SCOPE_WAIT_SECONDS, Akasha
@@ -30,6 +31,7 @@ TOOL_PREFIX = "akasha_"
 SEARCH_TOOL = f"{TOOL_PREFIX}search"
 UNAVAILABLE = "Memory is unavailable right now."
 _UNFINISHED = "The run ended, or paused, before this call had a result."
+_SHARED_WAIT_SECONDS = 2  # for the index, where a host's whole history may be waiting
 _MAX_UNANSWERED = 256
 _MAX_RETRIES = 5  # of one request, whatever a plugin asks
 
@@ -77,6 +79,11 @@ class Conversation:
         """The memory tools, to offer to the model."""
         return memory_tools(self.akasha)
 
+    @property
+    def memory(self) -> Memory:
+        """The sessions that this one may see, for the app to search and read."""
+        return self.akasha.memory_for(self.scope)
+
     def turn(self, prompt: str = "") -> "Run":
         """Begin a turn. End it with `with`, `async with` or `Run.end`."""
         run = Run(self)
@@ -100,11 +107,9 @@ class Conversation:
     def answer(self, name: str, arguments: Arguments) -> str:
         """Run one of the memory tools within this session's scope. It may first wait for the index."""
         with self._guard():
-            if self.scope:
-                incomplete = not self.akasha.catch_up(SCOPE_WAIT_SECONDS, scope=self.scope)
-            else:  # a host's whole history may be waiting
-                incomplete = not self.akasha.catch_up(scope="")
-            memory = self.akasha.memory.scoped(self.scope or self.akasha.memory.shared_scope)
+            memory = self.akasha._view(self.scope)
+            seconds = SCOPE_WAIT_SECONDS if self.scope else _SHARED_WAIT_SECONDS
+            incomplete = not self.akasha._is_caught_up(self.scope, seconds)
             try:
                 tool = name.removeprefix(TOOL_PREFIX)
                 return call_tool(memory, tool, arguments, session=self.id, incomplete=incomplete)

@@ -211,7 +211,7 @@ class JournalWriter:
         state: str | None = None,
     ) -> None:
         # Checked here, where the failure is the event's own, and not later amid other events.
-        texts = [getattr(event, name) for name in _TEXT_FIELDS[type(event)]]
+        texts = [getattr(event, name) for name in _text_fields(event)]
         if not all(isinstance(text, str) for text in texts):
             raise TypeError(f"the texts of {type(event).__name__} must be strings")
         if self._held_up and self._waiting_chars > MAX_WAITING_CHARS:
@@ -339,7 +339,7 @@ class JournalWriter:
 
     def _redacted(self, entry: Entry) -> Entry:
         event = entry.event
-        for name in _TEXT_FIELDS[type(event)]:
+        for name in _text_fields(event):
             text = str.__str__(getattr(event, name))  # it may be of a subclass
             try:
                 if name == "call_id":  # it must go on matching its twin
@@ -353,3 +353,8 @@ class JournalWriter:
                 self._signals.report_failure("akasha_redact", error, event.session, event.scope)
             setattr(event, name, text)
         return entry
+
+
+def _text_fields(event: SessionEvent) -> tuple[str, ...]:
+    """Name an event's texts. A host may have made a subclass of its kind."""
+    return next(_TEXT_FIELDS[kind] for kind in type(event).__mro__ if kind in _TEXT_FIELDS)

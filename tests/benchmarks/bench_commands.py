@@ -1,7 +1,11 @@
-"""Time whole commands, and the model's tools, on a home that is already indexed."""
+"""Time whole commands, and the model's tools, on a home once it is indexed: bench_commands.py DATA_DIR HOME"""
 
+import json
 import statistics
 import sys
+from pathlib import Path
+
+sys.path.insert(1, str(Path(__file__).resolve().parents[1]))
 
 from bench_index import akasha, seconds, timed
 
@@ -10,6 +14,21 @@ from akasha_session.tools import call_tool
 
 ROUNDS = 15
 SEARCHES = {"word": "database", "question": "why does the test fail on import?", "chinese": "人工智能"}
+ERROR = "ModuleNotFoundError: No module named 'pytest'"
+OF_A_SESSION = (
+    "tree",
+    "surface",
+    "recall",
+    "tail",
+    "briefing",
+    "facts",
+    "handoff",
+    "transcript",
+    "check",
+    "scan",
+    "density",
+    "export",
+)
 
 
 def above_python(command, rounds):
@@ -19,20 +38,27 @@ def above_python(command, rounds):
 
 
 def measure(data_dir, home):
+    """Give milliseconds. What concerns one session is asked of the longest."""
     with Memory(data_dir, home) as memory:
         memory.index()
-        session = memory.sessions(limit=1).rows[0].id
-        calls = {"search": {"query": SEARCHES["question"]}, "read": {"seq": 40}, "tree": {}, "tail": {}}
+        longest = max(memory.sessions(limit=None).rows, key=lambda session: session.size)
+        its = {"session": longest.id}
+        calls = {
+            "search": {"query": SEARCHES["question"]},
+            "history": {"error": ERROR},
+            "read": its | {"seq": longest.last_seq // 2},
+            "tree": its,
+            "tail": its,
+        }
         tools = {
             name: round(
-                1000 * statistics.median(seconds(call_tool, memory, name, its) for _ in range(ROUNDS)), 1
+                1000 * statistics.median(seconds(call_tool, memory, name, given) for _ in range(ROUNDS)), 1
             )
-            for name, arguments in calls.items()
-            for its in [arguments if name == "search" else arguments | {"session": session}]
+            for name, given in calls.items()
         }
     places = ("--home", home, "--data-dir", data_dir)
-    others = [["index"], ["stats"], ["sessions"], ["read", session, "40"]]
-    others += [[name, session] for name in ("tree", "transcript", "tail", "facts", "check", "scan")]
+    others = [["index"], ["stats"], ["sessions"], ["fixes", ERROR], ["file-history", "module_1.py"]]
+    others += [["read", longest.id, longest.last_seq // 2], *([name, longest.id] for name in OF_A_SESSION)]
     return {
         "search_ms": {
             name: above_python(akasha("search", query, *places), ROUNDS) for name, query in SEARCHES.items()
@@ -40,3 +66,7 @@ def measure(data_dir, home):
         "other_commands_ms": {words[0]: above_python(akasha(*words, *places), 3) for words in others},
         "tools_ms": tools,
     }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(*sys.argv[1:3])))

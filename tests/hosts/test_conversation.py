@@ -69,6 +69,26 @@ def test_only_the_same_name_gives_the_same_scope(akasha):
         akasha.session("chat", scope=["ann"])
 
 
+@pytest.mark.parametrize("name", ["default", "~scope:default", "~session:chat", "ann"])
+def test_a_sessions_memory_is_its_users_alone_whatever_their_name(akasha, name):
+    for scope in (..., None, "default", "~scope:default", "~session:chat", "ann"):
+        akasha.session("chat", scope=scope).turn(f"The vault belongs to {scope}.").end()
+
+    hits = akasha.session(scope=name).memory.search("vault").hits
+
+    assert [hit.snippet for hit in hits] == [f"The vault belongs to {name}."]
+
+
+def test_a_subclass_of_an_event_is_remembered(akasha):
+    class Typed(UserMessage):
+        pass
+
+    with akasha.session("chat").turn() as turn:
+        akasha.hook.akasha_user_message(event=Typed(session="chat", run=turn.id, text="Open the vault."))
+
+    assert [hit.snippet for hit in akasha.session().memory.search("vault").hits] == ["Open the vault."]
+
+
 def test_overlapping_turns_have_a_run_each(akasha):
     with akasha.session("chat").turn("one") as first, akasha.session("chat").turn("two") as second:
         first.reply("First.")
