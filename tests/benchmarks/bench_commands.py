@@ -1,4 +1,4 @@
-"""Time whole commands, and the model's tools, on a home once it is indexed: bench_commands.py DATA_DIR HOME"""
+"""Time whole commands, and the model's tools, on an indexed home: bench_commands.py DATA_DIR HOME"""
 
 import json
 import statistics
@@ -45,10 +45,10 @@ def measure(data_dir, home):
         its = {"session": longest.id}
         calls = {
             "search": {"query": SEARCHES["question"]},
-            "history": {"error": ERROR},
             "read": its | {"seq": longest.last_seq // 2},
             "tree": its,
             "tail": its,
+            "history": {"what": "stopped"},
         }
         tools = {
             name: round(
