@@ -145,6 +145,11 @@ class Segmenter:
         rows.arcs = [arc for arc in arcs if arc.arc]
         return rows
 
+    def take_digests(self) -> list[int]:
+        """Give the digests of the texts added so far, and drop those texts."""
+        added, self._added = self._added, []
+        return [self._digest(segment.kind, identity, body.encode()) for segment, body, identity in added]
+
     def _texts(self) -> list[TextRow]:
         """Make the added texts ready to store. One job is done for all at a time, which keeps caches warm."""
         segments, bodies, identities = zip(*self._added, strict=True) if self._added else ((), (), ())

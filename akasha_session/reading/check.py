@@ -80,8 +80,7 @@ class Checker:
             for events in reading:
                 for event in projection.feed(events):
                     apply(surface, event, Seq(event.seq))
-                digests.update(text.digest for text in projection.segmenter.rows.texts)
-                projection.segmenter.rows.texts.clear()
+                digests.update(projection.segmenter.take_digests())
         digests.update(text.digest for text in projection.segmenter.take().texts)
         self._report.events += cursor.columns.event_count
 

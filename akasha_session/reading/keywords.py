@@ -1,8 +1,9 @@
 """Pick the words that set some messages apart from the rest of their session."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from akasha_session._patterns import lazy
 from akasha_session.redaction import MARK
@@ -31,21 +32,57 @@ class Keywords:
     """Weigh words by how often messages use them, against a sample of the whole session."""
 
     def __init__(self, background: Sequence[str]) -> None:
-        self._background = [*map(_pieces, background)]
-        self._usual = Counter(word for pieces in self._background for word in set(pieces))
+        messages = [*map(_pieces, background)]
+        self._background = [*map(" ".join, messages)]
+        self._usual = Counter(word for pieces in messages for word in set(pieces))
+        self._lexicon = _Lexicon(messages)
+        self._rarity = cache(self._find_rarity)
 
     def of(self, texts: Sequence[str]) -> tuple[str, ...]:
         messages = [*map(_pieces, texts)]
-        known = _unspaced_words({piece for pieces in messages + self._background for piece in pieces})
-        counts = Counter(word for pieces in messages for word in dict.fromkeys(_words(pieces, known)))
+        lexicon = _Lexicon(messages, self._lexicon)
+        counts = Counter(word for pieces in messages for word in dict.fromkeys(_words(pieces, lexicon.words)))
+        return tuple(
+            sorted(counts, key=lambda word: counts[word] * self._rarity(word), reverse=True)[:_KEYWORDS]
+        )
 
-        def weight(word: str) -> float:
+    def _find_rarity(self, word: str) -> float:
+        if is_unspaced(word[0]):
+            usual = len([text for text in self._background if word in text])
+        else:
             usual = self._usual[word]
-            if is_unspaced(word[0]):
-                usual = sum(word in " ".join(pieces) for pieces in self._background)
-            return counts[word] * math.log(1 + len(self._background) / (1 + usual))
+        return math.log(1 + len(self._background) / (1 + usual))
 
-        return tuple(sorted(counts, key=weight, reverse=True)[:_KEYWORDS])
+
+class _Lexicon:
+    """The words of unspaced scripts in some messages and those of a `base`, found with no dictionary.
+
+    A word stands alone, or has varied neighbours on both of its sides.
+    """
+
+    def __init__(self, messages: Iterable[list[str]], base: "_Lexicon | None" = None) -> None:
+        #: The first neighbours that each stretch of characters was seen with.
+        self._neighbours: dict[str, tuple[str, str]] = base._neighbours.copy() if base else {}
+        self._varied_before: set[str] = base._varied_before.copy() if base else set()
+        self._varied_after: set[str] = base._varied_after.copy() if base else set()
+        runs = {piece for pieces in messages for piece in pieces if is_unspaced(piece[0])}
+        for run in runs:
+            self._add(run)
+        alone = {run for run in runs if len(run) < max(_WORD_LENGTHS)}
+        self.words: set[str] = alone.union(
+            self._varied_before & self._varied_after, base.words if base else ()
+        )
+
+    def _add(self, run: str) -> None:
+        around = [run, *run, run]  # the edge of each run counts as a neighbour of its own
+        for size in _WORD_LENGTHS:
+            for at, pair in enumerate(zip(around, around[size + 1 :], strict=False)):
+                first = self._neighbours.setdefault(stretch := run[at : at + size], pair)
+                if first is not pair:
+                    if first[0] != pair[0]:
+                        self._varied_before.add(stretch)
+                    if first[1] != pair[1]:
+                        self._varied_after.add(stretch)
 
 
 def _pieces(text: str) -> list[str]:
@@ -60,26 +97,16 @@ def _pieces(text: str) -> list[str]:
     return found
 
 
-def _unspaced_words(pieces: Iterable[str]) -> set[str]:
-    """Find words with no dictionary: a word stands alone, or has varied neighbours on both of its sides."""
-    before, after, words = defaultdict(set), defaultdict(set), set()
-    for run in (piece for piece in pieces if is_unspaced(piece[0])):
-        if len(run) < max(_WORD_LENGTHS):
-            words.add(run)
-        for size in _WORD_LENGTHS:
-            for at in range(len(run) - size + 1):  # the edge of each run counts as a neighbour of its own
-                before[run[at : at + size]].add(run[at - 1] if at else run)
-                after[run[at : at + size]].add(run[at + size : at + size + 1] or run)
-    return words | {word for word in before if len(before[word]) > 1 and len(after[word]) > 1}
-
-
 def _words(pieces: Iterable[str], known: set[str]) -> Iterator[str]:
     for piece in pieces:
         at = 0 if is_unspaced(piece[0]) else len(piece)
         if at:
             yield piece
         while at < len(piece):
-            word = next((piece[at : at + n] for n in _WORD_LENGTHS if piece[at : at + n] in known), "")
-            at += len(word) or 1
-            if word:
-                yield word
+            for size in _WORD_LENGTHS:
+                if (word := piece[at : at + size]) in known:
+                    yield word
+                    at += len(word)
+                    break
+            else:
+                at += 1

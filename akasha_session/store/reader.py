@@ -148,6 +148,13 @@ class Reader:
                  GROUP BY scope HAVING sum(segment_count) > 0 ORDER BY max(key) DESC LIMIT ?"""
         return {loaded(scope): Totals(*counts) for scope, *counts in self.db.execute(sql, (limit,))}
 
+    def origins(self, which: SessionFilter) -> list[list[str]]:
+        """List each pair of a project and a source that some session has, the most recently active first."""
+        where, values = which.sql()
+        sql = f"""SELECT project, source FROM sessions s WHERE {where}
+                  GROUP BY project, source ORDER BY max(last_time_ms) DESC, project, source"""
+        return [*map(_loaded, self.db.execute(sql, values))]
+
     def has_other_root(self, root: str) -> bool:
         sql = "SELECT 1 FROM sessions WHERE root < ? OR root > ? LIMIT 1"  # unlike !=, this uses the index
         return bool(self.db.execute(sql, (root, root)).fetchone())

@@ -26,7 +26,6 @@ OF_A_SESSION = (
     "transcript",
     "check",
     "scan",
-    "density",
     "export",
 )
 

@@ -10,6 +10,7 @@ from akasha_session.models import Session
 from akasha_session.reading.stats import local_day
 from akasha_session.servers.http.ops import Call, Reply, sync_state
 from akasha_session.servers.http.page_ops import loop_row
+from akasha_session.store.reader import SessionFilter
 
 _SCAN_SECONDS = 1.0
 _WATCHED_SESSIONS = 20
@@ -23,10 +24,11 @@ def pulse(call: Call) -> Reply:
 
 def choices(call: Call) -> Reply:
     """List the projects and the sources, the most recently active first."""
-    sessions = call.memory.sessions(limit=None).rows
+    memory = call.memory
+    origins = memory._read(lambda index: index.origins(SessionFilter(memory.scope)))
     return {
-        "projects": list(dict.fromkeys(session.project for session in sessions if session.project)),
-        "sources": list(dict.fromkeys(session.source for session in sessions)),
+        "projects": list(dict.fromkeys(project for project, _ in origins if project)),
+        "sources": list(dict.fromkeys(source for _, source in origins)),
     }
 
 
