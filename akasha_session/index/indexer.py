@@ -136,28 +136,46 @@ class Indexer:
         scope, only = which.scope, which.id
         if scope and home.scope not in (None, scope):
             return []
+        of_home = which._replace(root=home.root, scope=None if home.scope else scope)
         # Read before the scan, so that a session which another process adds meanwhile is not taken for gone.
         with self.store.read() as index:
-            known = index.known(which._replace(root=home.root, scope=None if home.scope else scope))
+            stamps = index.stamps(of_home, home.scope)
             report.store_id = index.setting("store_id") or ""
-        errors_before = len(report.errors)
-        logs = _listed(
-            _one_log(home, scope, only, known) if scope and only else _all_logs(home, scope, known), report
-        )
+        errors_before, paths = len(report.errors), {stamp[0] for stamp in stamps}
+        found = _one_log(home, scope, only, paths) if scope and only else _all_logs(home, scope, paths)
+        logs = _listed(found, report)
         is_complete = not only and len(report.errors) == errors_before
         if only:
             report.errors += [f"{log.path} is set aside" for log in logs if log.path in set_aside]
+        # Nearly all logs are as the index has them. The planner hears only of the rest.
+        changed = [log for log in logs if not stamps.pop(log, None)]
+        report.unchanged += (unchanged := len(logs) - len(changed))
+        known = self._known([of_home], stamps.values()) if stamps else []
         planner = Planner(home, known, self.is_unwanted, report, progress)
-        planner.add(home.source, [log for log in logs if log.path not in set_aside] if set_aside else logs)
+        planner.add(home.source, [log for log in changed if log.path not in set_aside])
         if home.copies and is_complete:
-            claimed = {*planner.claimed(), *(each.id for each in known if each.id != each.host_id)}
-            planner.add(home.copies, _listed(home.copies.logs(besides=claimed), report))
-        plan = planner.plan()
+            with self.store.read() as index:
+                have_logs = set(index.ids(of_home)) - {each.id for each in known if each.id == each.host_id}
+            planner.add(
+                home.copies, _listed(home.copies.logs(besides={*have_logs, *planner.claimed()}), report)
+            )
+
+        def others(names: set[tuple[str, str]]) -> list[Known]:
+            wanted = [(scope, id) for scope, id in names if unchanged and only in (None, id)]
+            return self._known([of_home._replace(scope=scope, id=id) for scope, id in wanted])
+
+        plan = planner.plan(others)
         plan.gone = [each for each in plan.gone if is_complete and _is_gone(home, each, set_aside)]
         plan.gone += self._left_behind(home, [job for job in plan.jobs if job.is_new])
         self._tidy(plan)
         report.pruned += len(plan.gone)
         return plan.jobs
+
+    def _known(self, filters: list[SessionFilter], keys: Collection[int] | None = None) -> list[Known]:
+        if not filters:
+            return []
+        with self.store.read() as index:
+            return [session for which in filters for session in index.known(which, keys)]
 
     def _left_behind(self, home: Home, arrivals: list[Job]) -> list[Known]:
         """Find what the index has of some new logs from where they lay before their home was moved."""
@@ -253,21 +271,21 @@ class Indexer:
             return read()
 
 
-def _all_logs(home: Home, scope: str | None, known: list[Known]) -> list[Log | OSError]:
+def _all_logs(home: Home, scope: str | None, known: Collection[str]) -> list[Log | OSError]:
     try:
         if scope and isinstance(home.source, Journal):
             return list(home.source.logs_of(None, scope))
-        return list(home.source.logs_again({session.path for session in known}))
+        return list(home.source.logs_again(known))
     except OSError as error:
         return [error]
 
 
-def _one_log(home: Home, scope: str, session: str, known: list[Known]) -> list[Log | OSError]:
+def _one_log(home: Home, scope: str, session: str, known: Collection[str]) -> list[Log | OSError]:
     """Find a session's log where its host puts it, unless the index has it from another folder."""
     found = home.source.find(session, scope)
     if (
         known
-        and (path := Path(known[0].path)).exists()
+        and (path := Path(min(known))).exists()
         and (not found or Path(found.path).parent != path.parent)
     ):
         return (

@@ -46,7 +46,7 @@ class _Claim(NamedTuple):
 
 
 class Planner:
-    """Sort one home's logs into unchanged and to be read. Only the latter are opened."""
+    """Work out what some logs of one home mean for some `known` sessions. Only changed logs are opened."""
 
     def __init__(
         self,
@@ -59,40 +59,35 @@ class Planner:
         self._home, self._is_unwanted, self._report, self._progress = home, is_unwanted, report, progress
         self._known = known
         self._by_path = {session.path: session for session in known if home.scope in (None, session.scope)}
-        #: The sessions that need no further thought, as nearly all do, by the source that listed their logs.
-        self._settled: list[tuple[Source, list[Known]]] = []
         self._claims: defaultdict[tuple[str, str], list[_Claim]] = defaultdict(list)
         self._unreadable: set[str] = set()
         self._began_ns = time.time_ns()
 
     def claimed(self) -> list[str]:
-        settled = (known.id for _, sessions in self._settled for known in sessions)
-        return [*(session for _, session in self._claims), *settled]
+        return [session for _, session in self._claims]
 
     def add(self, source: Source, logs: Iterable[Log]) -> None:
-        settled: list[Known] = []
-        self._settled.append((source, settled))
         for log in logs:
-            path, size, mtime_ns, archived = log
-            known = self._by_path.get(path)
-            if not known or known.size != size or known.mtime_ns != mtime_ns:
-                if opened := self._open(source, log):
-                    self._claims[opened.scope, opened.header.id].append(_Claim(source, log, known, opened))
-            elif known.archived == archived and known.id == known.host_id:
-                settled.append(known)
-            else:
+            known = self._by_path.get(log.path)
+            if known and known.size == log.size and known.mtime_ns == log.mtime_ns:
                 self._claims[known.scope, known.host_id].append(_Claim(source, log, known, None))
+            elif opened := self._open(source, log):
+                self._claims[opened.scope, opened.header.id].append(_Claim(source, log, known, opened))
 
-    def plan(self) -> Plan:
+    def plan(self, others: Callable[[set[tuple[str, str]]], list[Known]] = lambda _: []) -> Plan:
+        """Make the plan. `others` finds, by scope and id, the sessions that were counted as unchanged."""
         try:
             listed = self._home.source.archived()
         except ValueError as error:
             self._report.warn(str(error))
             listed = {session.host_id for session in self._known if session.archived}
-        self._unsettle({*listed, *(session for _, session in self._claims)})
-        settled = {known.key for _, sessions in self._settled for known in sessions}
-        self._report.unchanged += len(settled)
-        plan, by_id = Plan(), {(each.scope, each.id): each for each in self._known if each.key not in settled}
+        plan, by_id = Plan(), {(each.scope, each.id): each for each in self._known}
+        concerned = {*self._claims, *((self._home.scope or "", session) for session in listed)}
+        for other in others(concerned.difference(by_id)):
+            log = Log(other.path, other.size, other.mtime_ns, bool(other.archived))
+            self._claims[other.scope, other.id].append(_Claim(self._home.source, log, other, None))
+            by_id[other.scope, other.id] = other
+            self._report.unchanged -= 1  # it is counted anew below
         for (scope, host_id), claims in self._claims.items():
             for session, claim in self._named(host_id, claims) if claims[1:] else [(host_id, claims[0])]:
                 archived, known = claim.log.archived or host_id in listed, by_id.pop((scope, session), None)
@@ -105,14 +100,6 @@ class Planner:
                     plan.jobs.append(Job(named, host_id, archived, not known, self._began_ns))
         plan.gone = [session for session in by_id.values() if session.path not in self._unreadable]
         return plan
-
-    def _unsettle(self, contested: Collection[str]) -> None:
-        """Have the settled sessions with these ids claim them, as other logs do."""
-        for source, sessions in self._settled if contested else ():
-            for known in (each for each in sessions if each.id in contested):
-                log = Log(known.path, known.size, known.mtime_ns, bool(known.archived))
-                self._claims[known.scope, known.id].append(_Claim(source, log, known, None))
-            sessions[:] = [each for each in sessions if each.id not in contested]
 
     def _open(self, source: Source, log: Log) -> SessionLog | None:
         self._progress(Progress(log.path, 0, 0))

@@ -33,7 +33,7 @@ class Copies(LineSource[Any]):
         except OSError as error:
             return [error]
         names.difference_update(hashed_name(session) + _SUFFIX for session in besides)
-        return [Log.of(self.folder / name) for name in sorted(names) if name.endswith(_SUFFIX)]
+        return [Log.of(f"{self.folder}{os.sep}{name}") for name in sorted(names) if name.endswith(_SUFFIX)]
 
     def find(self, session: str, scope: str) -> Log | None:
         return Log.of(path) if (path := self._path(session)).exists() else None

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from attrs import fields
@@ -94,6 +93,10 @@ class Known(NamedTuple):
     archived: bool
 
 
+#: Equals the `Log` of a session for as long as the index has nothing to learn from that.
+Stamp = tuple[str, int, int, int | None]
+
+
 class Shown(NamedTuple):
     """A message that is or was on a session's surface."""
 
@@ -159,15 +162,34 @@ class Reader:
         sql = "SELECT 1 FROM sessions WHERE root < ? OR root > ? LIMIT 1"  # unlike !=, this uses the index
         return bool(self.db.execute(sql, (root, root)).fetchone())
 
-    def known(self, which: SessionFilter) -> list[Known]:
+    def known(self, which: SessionFilter, keys: Collection[int] | None = None) -> list[Known]:
+        """List the sessions that pass a filter, or those of them with some keys."""
         where, values = which.sql()
-        # Through the keys, so that rows are read in the order in which they are stored.
-        meant = f"key IN (SELECT key FROM sessions s WHERE {where})"
-        rows = self.db.execute(f"SELECT {', '.join(Known._fields)} FROM sessions WHERE {meant}", values)
-        known: list[Known] = list(map(partial(tuple.__new__, Known), rows))  # every command reads them all
+        if keys is not None:
+            where += " AND s.key IN (SELECT value FROM json_each(?))"
+            values.append(json.dumps(list(keys)))
+        rows = self.db.execute(f"SELECT {', '.join(Known._fields)} FROM sessions s WHERE {where}", values)
+        return [Known._make(_loaded(row)) for row in rows]
+
+    def stamps(self, which: SessionFilter, scope: str | None) -> dict[Stamp, int]:
+        """Give sessions' keys by their stamps. Every command reads them all, so they have few columns.
+
+        No log has the stamp of a session that lies outside `scope`, or is the second to claim its id.
+        """
+        where, values = which.sql()
+        in_scope, scopes = SessionFilter(scope).sql()
+        rows = self.db.execute(
+            # Through the keys, so that rows are read in the order in which they are stored.
+            f"""SELECT path, size, mtime_ns, CASE WHEN id = host_id AND {in_scope} THEN archived END, key
+                FROM sessions s WHERE key IN (SELECT key FROM sessions s WHERE {where})""",
+            [*scopes, *values],
+        )
+        return {(loaded(path), size, mtime_ns, archived): key for path, size, mtime_ns, archived, key in rows}
+
+    def ids(self, which: SessionFilter) -> list[str]:
+        where, values = which.sql()
         return [
-            Known._make(_loaded(k)) if _ESCAPE in k.path or _ESCAPE in k.id or _ESCAPE in k.scope else k
-            for k in known
+            loaded(name) for (name,) in self.db.execute(f"SELECT id FROM sessions s WHERE {where}", values)
         ]
 
     def cursor(self, which: SessionFilter) -> tuple[str, bytes] | None:
