@@ -15,7 +15,7 @@ EXTENSION_HOOKS = ("akasha_source", "akasha_redact", "akasha_embedder")
 #: Named here, so that a command loads only those that it reads.
 _BUILT_IN_SOURCES = {
     "dsh": ("dsh.source", "DshSource"),
-    "claude-code": ("claude_code", "ClaudeCodeSource"),
+    "claude-code": ("claude_code.source", "ClaudeCodeSource"),
     "codex": ("codex.source", "CodexSource"),
 }
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from itertools import accumulate
 
+from akasha_session._patterns import lazy
 from akasha_session.store.words import MESSAGES, STEM_MARK, Wording, group_of, shape_of
 
 # Scripts that put no spaces between words, or glue particles to them. Their punctuation is gone by the time
@@ -74,6 +75,12 @@ _ALPHABETS = "\u0370-\u0bff"  # from Greek to Tamil
 _NOT_ALPHABETS = bytes([*range(0xCD), *range(0xE1, 0x100)])  # all but the first bytes of those
 _MOST_LATIN_BYTES = 1.6  # for each character; Vietnamese takes 1.4
 _MOST_STEMMED = 20_000  # characters of a text
+_HAN_PAGES = bytes(range(0x4E, 0xA0))  # the high bytes of its code points
+
+# Each class of characters takes milliseconds to compile.
+_BETWEEN_WORDS = lazy(f"([\0-\x7f{_SIGNS}]+)")
+_UNSPACED_RUN = lazy(f"([{_UNSPACED}]+)")
+_ALPHABET_RUN = lazy(f"[{_ALPHABETS}][{_ALPHABETS}]*")  # unlike `+`, this lets the engine skip ahead
 
 _of_thread = threading.local()  # a stemmer has state
 
@@ -106,10 +113,10 @@ def spell_out(text: str) -> str:
     if not text.encode(errors="replace").translate(None, _ASCII_OR_SIGN_BYTES) and "\xad" not in text:
         return _ascii(text)
     # Matching what lies between the words is quicker. The added signs make the text begin and end with that.
-    pieces = _runs(f"\0-\x7f{_SIGNS}").split(f"\n{text}\n".replace("\0", " "))[1:-1]
+    pieces = _BETWEEN_WORDS.split(f"\n{text}\n".replace("\0", " "))[1:-1]
     runs = "\n".join(pieces[1::2])
-    if _runs("^\n\u4e00-\u9fff").search(runs):
-        parts = _runs(_UNSPACED).split(fold(runs))
+    if not _is_all_han(runs):
+        parts = _UNSPACED_RUN.split(fold(runs))
         parts[1::2] = _pairs("\n".join(parts[1::2]))
         pieces[1::2] = "".join(parts).split("\n")
     else:
@@ -137,7 +144,7 @@ def written_words(text: str) -> list[str]:
 
 def alphabet_spans(text: str) -> Iterator[tuple[int, int]]:
     """Yield where the words in alphabets other than Latin stand."""
-    return (word.span() for word in _runs(_ALPHABETS).finditer(text))
+    return (word.span() for word in _ALPHABET_RUN.finditer(text))
 
 
 def is_unspaced(character: str) -> bool:
@@ -200,7 +207,7 @@ def _foreign_words(body: str, encoded: bytes) -> set[str]:
         return set(written_words(prose))
     if body.isascii() or not encoded.translate(None, _NOT_ALPHABETS):
         return set()
-    return set(written_words(" ".join(_runs(_ALPHABETS).findall(body))))
+    return set(written_words(" ".join(_ALPHABET_RUN.findall(body))))
 
 
 def _is_foreign_prose(text: str) -> bool:
@@ -286,10 +293,9 @@ def _ascii(text: str) -> str:
     return text.encode("ascii", "replace").decode()
 
 
-@cache
-def _runs(characters: str) -> re.Pattern[str]:
-    """Compile on first use, as it takes milliseconds. Unlike `+`, this form lets the engine skip ahead."""
-    return re.compile(f"([{characters}][{characters}]*)")
+def _is_all_han(lines: str) -> bool:
+    high_bytes = lines.replace("\n", "一").encode("utf-16-be", "surrogatepass")[::2]
+    return not high_bytes.translate(None, _HAN_PAGES)
 
 
 def _pairs(lines: str) -> list[str]:

@@ -4,6 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
+from akasha_session import Memory
 from akasha_session.cli import main
 from support.logbook import Logbook
 from support.processes import run_python
@@ -93,6 +94,10 @@ def test_failures_and_usage_errors_differ(run, log):
 
 
 def test_a_search_of_unchanged_logs_loads_no_tables_decoders_or_servers(tmp_path, run):
+    for source in "claude-code", "codex":
+        (tmp_path / source).mkdir()
+        with Memory(tmp_path / "data", tmp_path) as memory:
+            memory.link(source, tmp_path / source)
     run("index")
     script = """
         import sys

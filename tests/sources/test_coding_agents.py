@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from akasha_hookspecs import Header, Log
 from akasha_session import InvalidInput, Memory
 from akasha_session.cli import main
-from akasha_session.sources.claude_code import ClaudeCodeSource
+from akasha_session.sources.claude_code.source import ClaudeCodeSource
 from akasha_session.sources.codex.source import CodexSource
 from support.stores import bodies, files_holding
 

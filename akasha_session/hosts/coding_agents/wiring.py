@@ -25,7 +25,7 @@ from akasha_session.hosts.installation import (
 )
 from akasha_session.observation_log import Observation
 from akasha_session.paths import data_dir_path, env_path
-from akasha_session.sources.claude_code import ClaudeCodeSource
+from akasha_session.sources.claude_code.source import ClaudeCodeSource
 from akasha_session.sources.codex.source import CodexSource
 
 _SERVER = "akasha"

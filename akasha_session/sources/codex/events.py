@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from akasha_hookspecs import history
 from akasha_hookspecs.history import Event
 from akasha_session.sources.codex.calls import SHELL, as_json, call_of, command_line, media_of, read_output
-from akasha_session.sources.codex.rows import NO_END, Payload, Plan, Row, Tokens, dig, text_of
-from akasha_session.sources.decode import loads, milliseconds, salvage
+from akasha_session.sources.codex.rows import NO_END, PAYLOADS, ROWS, Payload, Plan, Row, Tokens, dig, text_of
+from akasha_session.sources.decode import decode, loads, milliseconds, salvage
 
 _MAX_OPEN_CALLS = 256
 _IDE_REQUEST = "## My request for Codex:"
@@ -50,7 +50,14 @@ class Progress(Struct, array_like=True):
     has_usage_records: bool = False
     total_tokens: int = 0
 
-    def events(self, row: Row, payload: Payload) -> Iterable[Event]:
+    def parse(self, line: bytes) -> Iterable[Event]:
+        row = decode(line, ROWS)
+        if row.payload is None:  # the oldest logs hold bare items
+            row = Row(payload=decode(line, PAYLOADS))
+        self.seq += 1
+        return self._events(row, row.payload or Payload())
+
+    def _events(self, row: Row, payload: Payload) -> Iterable[Event]:
         self.ordinal = row.ordinal
         self.time_ms = milliseconds(row.timestamp) or self.time_ms
         kind = payload.type or row.type

@@ -1,12 +1,16 @@
-"""The fields that are read from the rows of a Codex log."""
+"""The fields that are read from the rows of a Codex log, and what its first row says."""
 
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
-from akasha_session.sources.decode import Int
+from akasha_hookspecs import Header
+from akasha_session.sources.decode import Int, decode, milliseconds, salvage
+from akasha_session.sources.lines import read_lines
 
 NO_END = 2**62
 
@@ -118,3 +122,35 @@ def dig(value: object, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def read_meta(path: str) -> Payload | None:
+    """Read what a log's first line says of its thread."""
+    with suppress(ValueError):
+        line = next((line for line in read_lines(path) if line.strip()), b"")
+        row = decode(line, ROWS)
+        if row.type == "session_meta" and (meta := row.payload):
+            meta.timestamp = meta.timestamp or row.timestamp
+            return meta
+        if row.timestamp and not row.type:
+            return decode(line, PAYLOADS)
+    return None
+
+
+def read_header(path: str) -> Header | None:
+    if not ((meta := read_meta(path)) and meta.id):
+        return None
+    spawn = dig(meta.source, "subagent")
+    parents = meta.parent_thread_id, dig(spawn, "thread_spawn", "parent_thread_id"), meta.forked_from_id
+    parent = next((each for each in parents if each and isinstance(each, str)), None)
+    return Header(
+        meta.id, milliseconds(meta.timestamp), meta.cwd, parent, bool(spawn or meta.parent_thread_id)
+    )
+
+
+def read_titles(path: Path) -> dict[str, str]:
+    """Read the names of threads, by their ids."""
+    with suppress(OSError):
+        named = (salvage(line, Payload) for line in read_lines(path))
+        return {each.id: each.thread_name for each in named if each and each.id and each.thread_name}
+    return {}

@@ -2,27 +2,29 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from akasha_hookspecs import Header, Log
-from akasha_hookspecs.history import Event
 from akasha_session.paths import env_path
-from akasha_session.sources.codex.events import Progress
-from akasha_session.sources.codex.rows import NO_END, PAYLOADS, ROWS, Payload, Row, dig
-from akasha_session.sources.decode import decode, milliseconds, salvage
 from akasha_session.sources.folders import logs_under
-from akasha_session.sources.lines import LineReading, LineSource, first_lines, open_log, read_lines
+from akasha_session.sources.lines import LineReading, LineSource, first_lines, open_log
+
+# The decoders load only once a log is opened.
+if TYPE_CHECKING:
+    from akasha_hookspecs.history import Event
+    from akasha_session.sources.codex.events import Progress
 
 _SUFFIXES = (".jsonl", ".jsonl.zst")
 #: A file that a revert began has an id of its own after its thread's.
 _FILE_NAME = re.compile(r"rollout-[\dT-]{19}-([\w-]{36})(?:_([\w-]{36}))?\.jsonl(?:\.zst)?$")
 
 
-class CodexSource(LineSource[Progress]):
+class CodexSource(LineSource["Progress"]):
     """The sessions in `CODEX_HOME`. A seq is the number of a row, through all the files of a thread."""
 
     name = "codex"
@@ -61,40 +63,41 @@ class CodexSource(LineSource[Progress]):
         return self._threads[session][-1] if session in self._threads else super().find(session, scope)
 
     def header(self, log: Log) -> Header | None:
-        if not ((meta := _meta_of(log)) and meta.id):
-            return None
-        spawn = dig(meta.source, "subagent")
-        parents = meta.parent_thread_id, dig(spawn, "thread_spawn", "parent_thread_id"), meta.forked_from_id
-        parent = next((each for each in parents if each and isinstance(each, str)), None)
-        created, is_subagent = milliseconds(meta.timestamp), bool(spawn or meta.parent_thread_id)
-        return Header(meta.id, created, meta.cwd, parent, is_subagent, self._titles.get(meta.id, ""))
+        from akasha_session.sources.codex.rows import read_header
+
+        header = read_header(log.path)
+        return header and header._replace(title=self._titles.get(header.id, ""))
 
     def is_foreign(self, log: Log) -> bool:
         return bool(first_lines(log.path))  # its very first line would be the header
 
-    def start(self, log: Log, header: Header) -> Progress:
+    def start(self, log: Log, header: Header) -> "Progress":
+        from akasha_session.sources.codex.events import Progress
+
         cwd = crc32((header.cwd or "").encode())
         return Progress(header.id, header.subagent, cwd, time_ms=header.created_ms, origin=header.id)
 
-    def parse(self, line: bytes, state: Progress) -> Iterable[Event]:
-        row = decode(line, ROWS)
-        if row.payload is None:  # the oldest logs hold bare items
-            row = Row(payload=decode(line, PAYLOADS))
-        state.seq += 1
-        return state.events(row, row.payload or Payload())
+    def parse(self, line: bytes, state: "Progress") -> "Iterable[Event]":
+        return state.parse(line)
 
     def read(self, log: Log, header: Header, bookmark: bytes = b"") -> "_ThreadReading":
         return _ThreadReading(self, log, self.start(log, header), bookmark)
 
     def earlier_files(self, log: Log) -> list[tuple[Log, int]]:
         """List the files that hold what came before a log, each with the ordinal at which its part ends."""
+        from akasha_session.sources.codex.rows import NO_END, read_meta
+
         if not (named := _FILE_NAME.search(log.path)):
             return []
-        if not self._files and (named[2] or ((meta := _meta_of(log)) and meta.history_base)):
+        if not self._files and (named[2] or ((meta := read_meta(log.path)) and meta.history_base)):
             self.logs()
         own = [other for other in self._threads.get(named[1], ()) if _age(other.path) < _age(log.path)]
         earlier, oldest, end = [(other, NO_END) for other in own], (own or [log])[0], NO_END
-        while (meta := _meta_of(oldest)) and (base := meta.history_base) and base.end_ordinal_exclusive < end:
+        while (
+            (meta := read_meta(oldest.path))
+            and (base := meta.history_base)
+            and base.end_ordinal_exclusive < end
+        ):
             if not (parent := self._files.get(base.thread_id)):
                 break
             oldest, end = parent, base.end_ordinal_exclusive
@@ -103,20 +106,21 @@ class CodexSource(LineSource[Progress]):
 
     @cached_property
     def _titles(self) -> dict[str, str]:
-        with suppress(OSError):
-            named = (salvage(line, Payload) for line in read_lines(self.folder / "session_index.jsonl"))
-            return {each.id: each.thread_name for each in named if each and each.id and each.thread_name}
-        return {}
+        from akasha_session.sources.codex.rows import read_titles
+
+        return read_titles(self.folder / "session_index.jsonl")
 
 
-class _ThreadReading(LineReading[Progress]):
+class _ThreadReading(LineReading["Progress"]):
     """Read a log after the files that it goes on from: a fork and a revert copy nothing."""
 
-    def __init__(self, source: CodexSource, log: Log, state: Progress, bookmark: bytes) -> None:
+    def __init__(self, source: CodexSource, log: Log, state: "Progress", bookmark: bytes) -> None:
         super().__init__(source, open_log(log.path), state, bookmark)
         self._earlier = [] if self.resumed else source.earlier_files(log)
 
-    def __iter__(self) -> Iterator[Sequence[Event]]:
+    def __iter__(self) -> "Iterator[Sequence[Event]]":
+        from akasha_session.sources.codex.rows import NO_END
+
         state = self._state
         for log, state.end_ordinal in self._earlier:
             with closing(LineReading(self._source, open_log(log.path), state)) as reading:
@@ -131,15 +135,3 @@ class _ThreadReading(LineReading[Progress]):
 def _age(path: str) -> str:
     """Order a thread's files. The id that a revert adds begins with its time."""
     return Path(path).name.partition(".")[0].partition("_")[2]
-
-
-def _meta_of(log: Log) -> Payload | None:
-    with suppress(ValueError):
-        line = next((line for line in read_lines(log.path) if line.strip()), b"")
-        row = decode(line, ROWS)
-        if row.type == "session_meta" and (meta := row.payload):
-            meta.timestamp = meta.timestamp or row.timestamp
-            return meta
-        if row.timestamp and not row.type:
-            return decode(line, PAYLOADS)
-    return None

@@ -1,8 +1,7 @@
-"""Claude Code's sessions: `projects/<folder>/<session>.jsonl`, with subagents in folders beside them."""
+"""What each row of a Claude Code log means."""
 
 import os
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from hashlib import blake2b
@@ -14,18 +13,15 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct, field
 
-from akasha_hookspecs import Header, Log, history, long_path
+from akasha_hookspecs import Header, history, long_path
 from akasha_hookspecs.history import Event
-from akasha_session.paths import env_path
 from akasha_session.sources.decode import Int, decode, milliseconds, salvage
-from akasha_session.sources.folders import logs_under
-from akasha_session.sources.lines import LineSource, first_lines, read_lines
+from akasha_session.sources.lines import read_lines
 
 _MAX_REMEMBERED_ROWS = 20_000
 _MAX_SIDE_FILE_BYTES = 8 << 20
 #: Begins the copies of requests, which are most of a log's bytes.
 _REQUEST_COPY = b'{"type":"api-request'
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,10})\b")
 _SIDE_FILE = re.compile(r"<persisted-output>\n.*tool-results[/\\]([\w-]+\.\w+)\n")
 _PREAMBLE = re.compile(r"(?:\s*<(system-reminder|ide_\w+)>.*?</\1>)*+\s*", re.DOTALL)
@@ -133,7 +129,7 @@ class _TodoList(Struct):
 _ROWS = msgspec.json.Decoder(_Row)
 
 
-class _Progress(Struct, array_like=True):
+class Progress(Struct, array_like=True):
     """How far a log has been read. Its methods turn the next row into events."""
 
     is_subagent: bool
@@ -153,7 +149,12 @@ class _Progress(Struct, array_like=True):
     output_tokens: int = -1
     is_named: bool = False
 
-    def events(self, row: _Row) -> list[Event]:
+    def parse(self, line: bytes) -> list[Event]:
+        row = None if line.startswith(_REQUEST_COPY) else decode(line, _ROWS)
+        self.seq += 1
+        return self._events(row) if row else []
+
+    def _events(self, row: _Row) -> list[Event]:
         if row.uuid:
             if (key := _digest(row.uuid)) in self.rows:
                 return []  # some versions write their history again when they resume
@@ -326,67 +327,33 @@ class _Progress(Struct, array_like=True):
         return [history.TurnEnded(self.seq, self.time_ms, reason or ending, details)] if ending else []
 
 
-class ClaudeCodeSource(LineSource[_Progress]):
-    """The sessions in Claude Code's config folder. A seq is the number of a row."""
+def read_header(path: Path, own_id: str) -> Header | None:
+    """Read who a log belongs to. `own_id` is the session that its name tells of, if any."""
+    first: _Row | None = None
+    origin = began = None
+    for line in read_lines(path):
+        row = None if line.startswith(_REQUEST_COPY) else _row_or_none(line)
+        if row and not first:  # a fork's messages keep their old times, but the rows before them are new
+            began = began or row.timestamp
+        if row and row.message and row.type in ("user", "assistant") and (row.uuid or row.session_id):
+            first = first or row
+            origin = row.forked_from.session_id if row.forked_from else row.request_session_id
+            if row.type == "assistant":  # only a reply tells of some forks
+                break
+    if first is None:
+        return None
+    created = milliseconds(began)
+    if first.is_sidechain and path.name.startswith("agent-"):
+        parent = first.session_id or None
+        return Header(path.stem, created, first.cwd or None, parent, subagent=True, title=_task_of(path))
+    # Copied rows may still name the session that they came from.
+    session = own_id or first.session_id or path.stem
+    parent = next((other for other in (origin, first.session_id) if other and other != session), None)
+    return Header(session, created, first.cwd or None, parent)
 
-    name = "claude-code"
-    expires = True
-    counts_rows = True
 
-    @classmethod
-    def default_folder(cls) -> Path:
-        return env_path("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
-
-    def logs(self) -> Iterable[Log | OSError]:
-        return logs_under(self.folder / "projects", (".jsonl",))
-
-    def find(self, session: str, scope: str) -> Log | None:
-        for project in self.folder.glob("projects/*") if _UUID.fullmatch(session) else ():
-            with suppress(OSError):
-                return Log.of(project / f"{session}.jsonl")
-        return super().find(session, scope)
-
-    def header(self, log: Log) -> Header | None:
-        first: _Row | None = None
-        origin = began = None
-        for line in read_lines(log.path):
-            row = None if line.startswith(_REQUEST_COPY) else _row_or_none(line)
-            if row and not first:  # a fork's messages keep their old times, but the rows before them are new
-                began = began or row.timestamp
-            if row and row.message and row.type in ("user", "assistant") and (row.uuid or row.session_id):
-                first = first or row
-                origin = row.forked_from.session_id if row.forked_from else row.request_session_id
-                if row.type == "assistant":  # only a reply tells of some forks
-                    break
-        if first is None:
-            return None
-        path, created = Path(log.path), milliseconds(began)
-        if first.is_sidechain and path.name.startswith("agent-"):
-            parent = first.session_id or None
-            return Header(path.stem, created, first.cwd or None, parent, subagent=True, title=_task_of(path))
-        # Copied rows may still name the session that they came from.
-        session = path.stem if _UUID.fullmatch(path.stem) else first.session_id or path.stem
-        parent = next((other for other in (origin, first.session_id) if other and other != session), None)
-        return Header(session, created, first.cwd or None, parent)
-
-    def is_foreign(self, log: Log) -> bool:
-        rows = [_row_or_none(line) for line in first_lines(log.path)]
-        return bool(rows) and not any(row and row.type for row in rows)
-
-    def start(self, log: Log, header: Header) -> _Progress:
-        above, in_session, _ = log.path.rpartition(f"{os.sep}subagents{os.sep}")
-        session_folder = above if in_session and header.subagent else log.path.removesuffix(".jsonl")
-        side_folder = os.fsencode(f"{session_folder}{os.sep}tool-results")
-        cwd = crc32((header.cwd or "").encode())
-        return _Progress(header.subagent, side_folder, cwd, time_ms=header.created_ms)
-
-    def parse(self, line: bytes, state: _Progress) -> Iterable[Event]:
-        if line.startswith(_REQUEST_COPY):
-            state.seq += 1
-            return ()
-        row = decode(line, _ROWS)
-        state.seq += 1
-        return state.events(row)
+def is_row(line: bytes) -> bool:
+    return bool((row := _row_or_none(line)) and row.type)
 
 
 def _row_or_none(line: bytes) -> _Row | None:

@@ -1,0 +1,1 @@
+"""Claude Code as a source: where its logs are, and what their rows mean."""
