@@ -52,6 +52,10 @@ def _placed(kind: str, source: str, label: Label = Label.PASSWORD, *, reach_back
     return rule
 
 
+def _any_of(*rules: Rule) -> Rule:
+    return lambda text, at: (finding for rule in rules for finding in rule(text, at))
+
+
 def _url(text: str, at: int) -> Iterator[Finding]:
     credentials = regex(
         r"""://(?:[^\s/:"'<>]{0,128}:(?!\d{1,5}[/?#,)\]])((?:[^\s"'<>@:]++|:(?!//)){1,16}"""
@@ -166,34 +170,46 @@ _piped = _placed(
     r"\|[^|\n]{0,120}?(?:sudo -S|chpasswd|-stdin|-with-token)",
     reach_back=200,
 )
-_WINDOWS_WORD = r"""(?:"([^"\n]{1,120})"|([^\s"'`/*\\][^\s"'`]{0,120}+))"""
-_LINE_END = r"""(?=[ \t]{0,8}(?:[\r\n"'`&|]|\\[nr]|\Z))"""
-_SWITCHES = r"(?: /[\w:\\@.$-]{1,80}+){0,6}+"
-# Only switches may follow the password, or else any sentence about the command would have one.
-_net_command = _placed(
-    _ON_COMMAND_LINE,
-    rf"""(?i)\bnet (?:user (?:"[^"\n]{{1,64}}"|(?!(?:is|was|and|or|to|command|accounts?)\b)[\w.$-]{{1,64}})"""
-    rf"""|use (?:[a-z]: |\* )?(?:"\\\\[^"\n]{{1,200}}"|\\\\\S{{1,200}}+)){_SWITCHES} """
-    rf"{_WINDOWS_WORD}(?={_SWITCHES}{_LINE_END})",
+_COMMAND_END = r"""(?=[ \t]{0,8}(?:[\r\n"'`&|;]|\\[nr]|\Z)| {1,8}(?:\d?>|# ))"""
+_WINDOWS_WORD = r"""(?:"([^"\n]{1,120})"|'([^'\n]{1,120})'|(?!\d?>)([^\s"'`/*\\][^\s"'`]{0,120}+))"""
+_SWITCH = r"""(?: {1,8}/[a-z]{1,20}+(?::(?:"[^"\n]{0,120}"|[^\s"'`]{1,80}+))?+(?![\w/]))"""
+_NET = r"(?<![\w.])net(?:\.exe)? "
+_ACCOUNT = r"""(?:"[^"\n]{1,64}"|(?!(?:is|was|and|or|to|command|accounts?)\b)[\w.$%-]{1,64})"""
+_SHARE = r"""(?:"\\\\[^"\n]{1,200}"|(?:\\\\|https?://)\S{1,200}+)"""
+_NET_TARGET = (
+    rf"(?i){_NET}(?:user{_SWITCH}{{0,6}}+ {{1,8}}{_ACCOUNT}"
+    rf"|use{_SWITCH}{{0,6}}+ {{1,8}}(?:(?:[a-z]:|lpt\d:|\*) {{1,8}})?{_SHARE})"
 )
-_AUTH_ARGUMENTS = rf"(?: [\w.@-]{{1,64}})? {_QUOTED_OR_BARE}{_LINE_END}"
-_redis_auth = _placed(
-    _ON_COMMAND_LINE,
-    rf"(?i)(?:\d(?:\[\d\d?\])?>|\bhello \d|(?:redis|valkey)-cli(?: -\w+ \S+){{0,6}}) auth{_AUTH_ARGUMENTS}",
-    reach_back=120,
+# "Net user growth slowed" has the same form. So a switch or the start of a line must show that it is a
+# command, or else the password must look like one.
+_net_command = _any_of(
+    _placed(_ON_COMMAND_LINE, rf"{_NET_TARGET}{_SWITCH}{{0,6}}+ {{1,8}}{_WINDOWS_WORD}(?={_SWITCH})"),
+    _placed(_ON_COMMAND_LINE, rf"{_NET_TARGET}{_SWITCH}{{1,6}}+ {{1,8}}{_WINDOWS_WORD}{_COMMAND_END}"),
+    _placed(
+        _ON_COMMAND_LINE,
+        rf"""(?:(?<![^\n"'`>])|(?<=[>&;] ))(?:net user|NET USER) {_ACCOUNT} {_WINDOWS_WORD}{_COMMAND_END}""",
+    ),
+    _placed(_ON_COMMAND_LINE, rf"{_NET_TARGET} {{1,8}}{_WINDOWS_WORD}{_COMMAND_END}", Label.MAYBE_PASSWORD),
 )
-_MECHANISMS = rf"[A-Z\d _-]{{1,80}}+{_LINE_END}"
-_bare_auth = _placed(
-    _ON_COMMAND_LINE, rf"""(?<![^\n"'])AUTH(?!{_MECHANISMS}){_AUTH_ARGUMENTS}""", Label.MAYBE_PASSWORD
+_REDIS_USER = r"(?: [\w.@-]{1,64})"
+_REDIS_PROMPT = r"(?::\d{2,5}|redis|valkey|\.sock)(?:\[\d\d?\])?>"
+_REDIS_CLIENT = r"(?:redis|valkey)-cli(?: -[\w-]++(?: [^\s-]\S*+)?){0,8}"
+_MECHANISMS = rf"[A-Z\d _-]{{1,80}}+{_COMMAND_END}"
+# Of Redis or SMTP. Where nothing shows that, the password must look like one.
+_auth_command = _any_of(
+    _placed(
+        _ON_COMMAND_LINE,
+        rf"(?i)(?:(?:{_REDIS_PROMPT}|{_REDIS_CLIENT}) auth{_REDIS_USER}?|\bhello \d auth{_REDIS_USER})"
+        rf" {_QUOTED_OR_BARE}(?:{_COMMAND_END}|(?= setname ))",
+        reach_back=120,
+    ),
+    _placed(
+        _ON_COMMAND_LINE,
+        rf"""(?:(?<![^\n\t"'])|(?<=\\n|[> ] ))AUTH(?!{_MECHANISMS}){_REDIS_USER}? {_QUOTED_OR_BARE}"""
+        + _COMMAND_END,
+        Label.MAYBE_PASSWORD,
+    ),
 )
-
-
-def _auth_command(text: str, at: int) -> Iterator[Finding]:
-    """Find the password of AUTH, in Redis or SMTP. Where nothing shows that, it must look like one."""
-    yield from _redis_auth(text, at)
-    yield from _bare_auth(text, at)
-
-
 _second_argument = _placed(
     _IN_CALL, rf"(?i)\.?[a-z]{{4,11}}(?: ?[=:] ?)?[(\[]\s{{0,32}}{_ARGUMENT},{_LAST_STRING}\s{{0,32}}[)\]]"
 )
@@ -213,7 +229,7 @@ RULES: dict[str, Rule] = {
     ),
     **dict.fromkeys(["sudo -s", "chpasswd", "-stdin", "-with-token"], _piped),
     **dict.fromkeys(["auth=", "auth =", "auth(", "auth:", "credential(", "credentials("], _second_argument),
-    "net use": _net_command,
+    **dict.fromkeys(["net use", "net.exe use"], _net_command),
     "auth ": _auth_command,
     ".login(": _second_argument,
     **dict.fromkeys(["sqli_connect(", "sql_connect(", "sqli(", "pdo(", "getconnection("], _third_argument),
