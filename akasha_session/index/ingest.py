@@ -8,7 +8,7 @@ from zlib import crc32
 import msgspec
 
 from akasha_hookspecs import Reading
-from akasha_hookspecs.history import Event
+from akasha_hookspecs.history import Event, Result
 from akasha_session.errors import StoreError
 from akasha_session.index.cursor import Cursor
 from akasha_session.index.plan import Job
@@ -21,6 +21,7 @@ from akasha_session.store.records import Update
 _BATCH_CHARS = 3 << 20
 _MOST_BATCH_CHARS = 5 << 20
 _GATHERED_EVENTS, _GATHERED_RUNS = 256, 64  # runs are counted too, since one event may be huge
+_GATHERED_CHARS = 1 << 20  # a short row may bring in a long text from another file
 _CHARS_AN_EVENT = 50  # what an event weighs in a batch, besides its text
 
 
@@ -165,11 +166,13 @@ class Ingest:
 def _gathered(reading: Reading) -> Iterator[list[Event]]:
     """Join short runs of events: each kind of work is quicker when it is done for many in a row."""
     events: list[Event] = []
+    chars = 0
     for count, run in enumerate(reading, 1):
         events += run
-        if len(events) >= _GATHERED_EVENTS or not count % _GATHERED_RUNS:
+        chars += sum([len(event.text) for event in run if type(event) is Result])
+        if len(events) >= _GATHERED_EVENTS or chars >= _GATHERED_CHARS or not count % _GATHERED_RUNS:
             yield events
-            events = []
+            events, chars = [], 0
     yield events
 
 

@@ -115,6 +115,19 @@ def test_a_session_outlives_its_expired_log_until_it_is_forgotten(home, data_dir
         assert not memory.search("pelican").hits
 
 
+def test_a_time_limit_holds_where_short_rows_name_long_results(home, data_dir):
+    results = home / "projects" / "-srv-shop" / "s1" / "tool-results"
+    results.mkdir(parents=True)
+    (results / "long.txt").write_text("filler " * 40_000)
+    preview = f"<persisted-output>\nSaved to: {results / 'long.txt'}\n{'filler ' * 5000}"
+    blocks = [{"type": "tool_result", "tool_use_id": f"t{n}", "content": preview} for n in range(40)]
+    claude_log(home, [says("user", [block]) for block in blocks])
+    with Memory(data_dir, read_dsh=False, sources={"claude-code": home}) as memory:
+        first, rest = memory.index(seconds=0), memory.index()
+    assert first.added < 30
+    assert first.added + rest.added == 40
+
+
 def test_the_end_of_a_long_log_names_no_seq_that_it_cannot_know(home, memory):
     claude_log(home, [says(role, f"{role} {n}") for n in range(200) for role in ("user", "assistant")])
     assert "[user/message seq=399] user 199" in memory.tail("s1").text
