@@ -88,8 +88,12 @@ class Planner:
             self._claims[other.scope, other.id].append(_Claim(self._home.source, log, other, None))
             by_id[other.scope, other.id] = other
             self._report.unchanged -= 1  # it is counted anew below
+        given: set[tuple[str, str]] = set()
         for (scope, host_id), claims in self._claims.items():
+            if (scope, host_id) in given:  # the copy of a second log, which has come back
+                continue
             for session, claim in self._named(host_id, claims) if claims[1:] else [(host_id, claims[0])]:
+                given.add((scope, session))
                 archived, known = claim.log.archived or host_id in listed, by_id.pop((scope, session), None)
                 if known and known is claim.known and not claim.opened:
                     self._report.unchanged += 1

@@ -115,6 +115,19 @@ def test_a_session_outlives_its_expired_log_until_it_is_forgotten(home, data_dir
         assert not memory.search("pelican").hits
 
 
+def test_the_second_log_of_an_id_takes_over_from_its_copy_when_it_comes_back(home, data_dir):
+    claude_log(home, [says("user", "The longer log keeps the id.")])
+    rows, second = [says("user", "Hi.", sessionId="s1")], home / "projects" / "other" / "s1.jsonl"
+    with Memory(data_dir, read_dsh=False, sources={"claude-code": home}) as memory:
+        for step in (lambda: write(second, rows), second.unlink, lambda: write(second, rows)):
+            step()
+            memory.index()
+            memory.index()
+        report = memory.index()
+        assert (report.indexed, report.unchanged, report.warnings) == (0, 2, [])
+        assert str(second) in [session.path for session in memory.sessions().rows]
+
+
 def test_a_time_limit_holds_where_short_rows_name_long_results(home, data_dir):
     results = home / "projects" / "-srv-shop" / "s1" / "tool-results"
     results.mkdir(parents=True)
