@@ -162,7 +162,8 @@ class Indexer:
 
         def others(names: set[tuple[str, str]]) -> list[Known]:
             wanted = [(scope, id) for scope, id in names if unchanged and only in (None, id)]
-            return self._known([of_home._replace(scope=scope, id=id) for scope, id in wanted])
+            sessions = self._known([of_home._replace(scope=scope, id=id) for scope, id in wanted])
+            return [each for each in sessions if each.path in paths]  # another process may have added some
 
         plan = planner.plan(others)
         plan.gone = [each for each in plan.gone if is_complete and _is_gone(home, each, set_aside)]

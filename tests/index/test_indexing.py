@@ -277,6 +277,15 @@ def test_a_time_limit_leaves_the_rest_for_the_next_run(home, data_dir):
     assert (first.complete, rest.complete, first.added + rest.added) == (False, True, 50)
 
 
+def test_logs_that_another_process_indexes_meanwhile_do_not_lower_the_count_of_unchanged(home, data_dir):
+    Logbook(home, "old").exchange("known")
+    with Memory(data_dir, home) as memory, Memory(data_dir, home) as other:
+        memory.index()
+        for session in "ab":
+            Logbook(home, session).exchange(f"new in {session}")
+        assert memory.index(progress=lambda _: other.index()).unchanged == 1
+
+
 @pytest.mark.parametrize("partner_starts", [True, False])
 def test_a_first_index_shared_with_a_second_process_is_the_same(home, tmp_path, monkeypatch, partner_starts):
     for number in range(3):
