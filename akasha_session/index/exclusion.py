@@ -13,7 +13,9 @@ def without_words(event: Event) -> Event:
     if isinstance(event, history.TurnEnded):
         event.details = ""
         return event
-    return event if type(event) in _WORDLESS else Event(event.seq, event.time_ms, turn=event.turn)
+    if type(event) in _WORDLESS:
+        return event
+    return Event(event.seq, event.time_ms, turn=event.turn, step=event.step)
 
 
 class Excluding(Source):

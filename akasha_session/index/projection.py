@@ -1,6 +1,6 @@
 """Decide what each event of a session means for the index."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter, sub
 from typing import Any
@@ -54,8 +54,8 @@ class Projection:
 
     def feed(self, events: Iterable[Event]) -> list[Event]:
         """Take in events as they were logged, and return them as they may be stored."""
-        cursor, columns, stored = self._cursor, self._cursor.columns, []
-        for event in [event if type(event) is Event else self._clean(event) for event in events]:
+        cursor, columns, cleaned = self._cursor, self._cursor.columns, list(self._cleaned(events))
+        for event in cleaned:
             if event.seq != columns.last_seq or not columns.event_count:
                 columns.event_count += 1
                 columns.last_seq = event.seq
@@ -64,19 +64,22 @@ class Projection:
             if event.turn and event.turn != cursor.turn.turn:
                 self.segmenter.begin_turn(event.turn, event.time_ms)
             cursor.step = event.step or cursor.step
-            if cursor.is_excluded:
-                event = without_words(event)
             if handler := _HANDLERS.get(type(event)):
                 handler(self, event)
-            stored.append(event)
-        cursor.next_event += len(stored)
-        return stored
+        cursor.next_event += len(cleaned)
+        return cleaned
 
-    def _clean(self, event: Event) -> Event:
-        if isinstance(event, history.Message):
-            event.tokens = tokens_of(event)
-            event.text = "" if isinstance(event, _UNINDEXED) else without_recall(event.text)
-        return self._policy.redactor.event(event)
+    def _cleaned(self, events: Iterable[Event]) -> Iterator[Event]:
+        is_excluded, redacted = self._cursor.is_excluded, self._policy.redactor.event
+        for event in events:
+            if is_excluded:
+                event = without_words(event)
+            if isinstance(event, history.Message):
+                event.tokens = tokens_of(event)
+                event.text = "" if isinstance(event, _UNINDEXED) else without_recall(event.text)
+            elif isinstance(event, history.Moved):
+                is_excluded = self._policy.excludes(event.cwd)
+            yield event if type(event) is Event else redacted(event)
 
     def _prompt(self, prompt: history.Prompt) -> None:
         if prompt.text:

@@ -158,6 +158,24 @@ def test_a_visit_to_an_excluded_project_is_in_nothing_that_is_read_from_the_log(
             assert "heron" in shown and "zebrafever" not in shown and "payroll" not in shown
 
 
+def test_a_plugins_rule_is_shown_nothing_of_a_visit_to_an_excluded_project(home, data_dir):
+    shown = []
+
+    class Rule:
+        @hookimpl
+        def akasha_redact(self, text):
+            shown.append(text)
+
+    with Memory(data_dir, home, plugins=[Rule]) as memory:
+        memory.exclude("/srv/payroll")
+        visitor = Logbook(home, cwd="/srv/shop")
+        for folder, prompt in ("/srv/payroll", "zebrafever"), ("/srv/shop", "heron"):
+            visitor.event("working-directory/change", {"cwd": folder})
+            visitor.exchange(prompt)
+        memory.index()
+    assert "heron" in shown and "zebrafever" not in shown
+
+
 def test_an_excluded_project_leaves_no_trace_until_it_is_included(home, data_dir):
     Logbook(home, "in", cwd="/srv/Private/app").exchange("zebrafever")
     visitor = Logbook(home, "visitor", cwd="/srv/shop")
