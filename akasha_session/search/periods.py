@@ -44,6 +44,8 @@ _UNIT_SECONDS = {"s": 1, "mi": 60, "h": 3600, "d": 86_400, "w": 604_800, "mo": 2
 _DAYS_BACK = {"today": 0, "今天": 0, "yesterday": 1, "昨天": 1, "前天": 2}
 _LATELY = {"this week": 7, "last week": 14, "上周": 14, "this month": 31, "last month": 62, "上个月": 62}
 _EPOCH_MS = range(10**11, 10**14)  # from 1973; a smaller number is more likely in seconds
+# Windows knows no local time far outside these, so another is counted from the nearer of them.
+_EARLIEST, _LATEST = datetime(1970, 1, 4), datetime(3000, 1, 1)
 
 
 class Period(NamedTuple):
@@ -65,7 +67,7 @@ def parse_period(value: Moment, *, name: str) -> Period:
     """Return the stretch that a value names: a whole day for a date, an instant for a time."""
     try:
         if isinstance(value, datetime):
-            return _instant(value.timestamp())
+            return _instant(_seconds(value))
         if isinstance(value, date):
             return _calendar(value.year, value.month, value.day)
         if isinstance(value, str):
@@ -134,10 +136,10 @@ def _typed(text: str) -> Period:
 
 
 def _clock_time(day: str, hour: str, rest: str, half: str, zone: str) -> Period:
-    midnight = datetime.fromtimestamp(_date(day).first_ms / 1000)
+    midnight = _local(_date(day).first_ms / 1000)
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
     offset = "Z" if zone.isalpha() else zone
-    return _instant(datetime.fromisoformat(f"{midnight.date()}T{hours:02}{rest}{offset}").timestamp())
+    return _instant(_seconds(datetime.fromisoformat(f"{midnight.date()}T{hours:02}{rest}{offset}")))
 
 
 def _date(text: str) -> Period:
@@ -167,12 +169,22 @@ def _calendar(year: int, month: int | None, day: int | None) -> Period:
     else:
         first = datetime(year, month, day)
         after = first + timedelta(days=1)
-    return Period(int(first.timestamp()) * 1000, int(after.timestamp()) * 1000 - 1)
+    return Period(int(_seconds(first)) * 1000, int(_seconds(after)) * 1000 - 1)
 
 
 def _days_back(days: int) -> Period:
     day = date.today() - timedelta(days=days)
     return _calendar(day.year, day.month, day.day)
+
+
+def _seconds(moment: datetime) -> float:
+    known = moment if moment.tzinfo else min(max(moment, _EARLIEST), _LATEST)
+    return known.timestamp() + (moment - known).total_seconds()
+
+
+def _local(seconds: float) -> datetime:
+    known = max(seconds, _EARLIEST.timestamp())
+    return datetime.fromtimestamp(known) + timedelta(seconds=seconds - known)
 
 
 def _instant(seconds: float) -> Period:

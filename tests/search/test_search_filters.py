@@ -149,6 +149,14 @@ def test_other_spellings_of_a_time(until, expected):
     assert text_filter(SessionFilter(), until=until).until_ms == expected
 
 
+@pytest.mark.parametrize(
+    "since", ["1970-01-01", "1970-01-01T00:00:00Z", "1969-12-31 23:00", datetime(1900, 1, 1)]
+)
+def test_times_that_stand_for_always(tmp_path, search, since):
+    Logbook(tmp_path).exchange("otter")
+    assert len(search("otter", since=since, until=datetime(9999, 1, 1)).hits) == 1
+
+
 @pytest.mark.parametrize(("since", "found"), [("7d", 1), ("2 weeks ago", 2), ("Yesterday", 1), ("90min", 0)])
 def test_times_relative_to_now(tmp_path, search, since, found):
     for hours in (3, 240, 2400):
