@@ -194,6 +194,24 @@ def test_a_refused_call_is_not_run_and_an_unfinished_one_is_closed(akasha):
     assert akasha.memory.check().ok
 
 
+def test_an_async_turn_awaits_the_apps_tools_and_answers_or_refuses_the_rest(akasha):
+    ran = []
+
+    async def dispatch(name, arguments):
+        ran.append(name)
+        return {"code": "tangerine"}
+
+    async def use(session, name, arguments):
+        async with akasha.session(session, scope="ann").turn("Go on.") as turn:
+            return await turn.use_tool_async("1", name, arguments, dispatch)
+
+    assert asyncio.run(use("first", "vault", {})) == '{"code": "tangerine"}'
+    assert "tangerine" in asyncio.run(use("second", "akasha_search", {"query": "vault"}))
+    assert asyncio.run(use("third", "wipe", {"path": "FORBIDDEN"})) == Steering.REFUSAL
+    assert ran == ["vault"]
+    assert akasha.heard(ToolResult, "is_error") == [False, False, True]
+
+
 def test_a_result_that_json_cannot_spell_still_reaches_the_model(akasha):
     with akasha.session("s").turn("Count them.") as run:
         assert run.use_tool("1", "count", {}, lambda *_: {("a", "b"): 2}) == "{('a', 'b'): 2}"
