@@ -3,6 +3,8 @@
 A block inflates to at most 128 KiB, so memory stays bounded whatever a frame holds.
 """
 
+import os
+from collections import deque
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -38,6 +40,9 @@ class _Corrupt(Exception):
     pass
 
 
+_UNREADABLE = _Truncated, _Corrupt, zstandard.ZstdError
+
+
 class Frames:
     """The pieces of a log from `offset` on. A torn or corrupt end is left for a later read."""
 
@@ -49,31 +54,43 @@ class Frames:
         self.corrupt_end = False
 
     def __iter__(self) -> Iterator[Piece]:
-        self._file.seek(self._offset)
         return self._frames() if self.compressed else self._plain()
 
     def _plain(self) -> Iterator[Piece]:
-        offset = self._offset
-        while data := self._file.read(_READ_BYTES):
+        # What comes later may not continue a torn last line: a host cuts that off before it writes on.
+        size, offset = self._file.seek(0, os.SEEK_END), self._file.seek(self._offset)
+        while offset < size and (data := self._file.read(min(_READ_BYTES, size - offset))):
             yield Piece(data, offset, 0, offset + len(data), True)
             offset += len(data)
 
     def _frames(self) -> Iterator[Piece]:
         context = zstandard.ZstdDecompressor()
-        offset: int | None = self._offset
-        lost = 0
-        while offset is not None:
+        offset, lost = self._file.seek(self._offset), 0
+        while True:
             try:
                 for piece in self._frame(context, offset):
                     if lost:
                         piece, lost, self.corrupt_end = piece._replace(lost_frames=lost), 0, False
                     yield piece
                 offset = piece.end
-            except (_Truncated, _Corrupt, zstandard.ZstdError) as error:
+            except _UNREADABLE as error:
                 # A wrong length looks like a torn end, until a whole frame turns up after it.
+                following = self._next_magic(offset + 1)
+                if self._is_readable(context, offset):  # the host has written it meanwhile
+                    return
                 self.corrupt_end |= not isinstance(error, _Truncated)
-                offset = self._next_magic(offset + 1)
-                lost += 1
+                if following is None:
+                    return
+                offset, lost = self._file.seek(following), lost + 1
+
+    def _is_readable(self, context: zstandard.ZstdDecompressor, start: int) -> bool:
+        """Try a frame again. Once another has been seen after it, the host is done with it."""
+        self._file.seek(start)
+        try:
+            deque(self._frame(context, start), maxlen=0)
+        except _UNREADABLE:
+            return False
+        return True
 
     def _frame(self, context: zstandard.ZstdDecompressor, start: int) -> Iterator[Piece]:
         head = self._read(5)
@@ -122,7 +139,7 @@ class Frames:
             self._file.seek(offset)
             window = self._file.read(_SEARCH_BYTES)
             if (found := window.find(MAGIC)) >= 0:
-                return self._file.seek(offset + found)
+                return offset + found
             if len(window) < _SEARCH_BYTES:
                 return None
             offset += len(window) - len(MAGIC) + 1

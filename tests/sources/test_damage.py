@@ -1,5 +1,7 @@
 """Logs that the host would refuse, and what is recovered from each."""
 
+import io
+import itertools
 import random
 import shutil
 
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from akasha_session import Memory
+from akasha_session.sources import lines
 from support.logbook import Logbook, encode, frame
 from support.processes import posix_only, run_python
 from support.stores import bodies, contents, indexed
@@ -43,6 +46,47 @@ def test_a_torn_frame_is_indexed_once_when_the_host_has_rewritten_it(home, data_
     log.path.write_bytes(whole[: offsets[2]] + frame(encode(log.rows[-6:-3])) + frame(encode(log.rows[-3:])))
     assert indexed(data_dir, home).added == 2
     assert bodies(data_dir, "intent") == PROMPTS
+
+
+def overtaken(monkeypatch, write, *, before_read):
+    """Have the host write just before one of our reads of a log, and give the count of those reads."""
+    reads = itertools.count()
+
+    class File(io.FileIO):
+        def readinto(self, buffer):
+            if next(reads) == before_read:
+                write()
+            return super().readinto(buffer)
+
+    monkeypatch.setattr(lines, "open_log", lambda path: io.BufferedReader(File(path)))
+    return reads
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("end", ["whole", "half written", "torn, and then replaced"])
+def test_nothing_is_lost_whenever_the_host_writes_while_we_read(home, tmp_path, monkeypatch, end, plain):
+    log, offsets = three_turns(home, plain=plain)
+    whole, cut = log.path.read_bytes(), offsets[1]
+    row = encode([{"type": "request/header", "data": {"header": random.Random(1).randbytes(400).hex()}}])
+    torn = (row if plain else frame(row))[:-9]
+    before = whole[:cut] + {"whole": b"", "half written": whole[cut : cut + 40]}.get(end, torn)
+
+    def write():
+        with log.path.open("r+b") as file:
+            file.truncate(file.seek(cut))
+            file.write(whole[cut:])
+
+    for moment in itertools.count():
+        log.path.write_bytes(before)
+        data_dir = tmp_path / f"data{moment}"
+        with monkeypatch.context() as patch:
+            reads = overtaken(patch, write, before_read=moment)
+            warnings = indexed(data_dir, home).warnings
+        if next(reads) <= moment:
+            break
+        assert warnings + indexed(data_dir, home).warnings == [], moment
+        assert bodies(data_dir, "intent") == PROMPTS, moment
+    assert moment > 1
 
 
 @pytest.mark.parametrize(
