@@ -26,6 +26,11 @@ class Recent(OrderedDict[K, V]):
         value = self.get(key)
         return self.put(key, self._factory() if value is None else value)
 
+    def snapshot(self) -> list[tuple[K, V]]:
+        """List the items, though other threads may be changing them."""
+        # Listing the keys lets no thread run. Making a pair may, by starting a garbage collection.
+        return [(key, value) for key in list(self) if (value := self.get(key)) is not None]
+
     def put(self, key: K, value: V) -> V:
         self[key] = value
         with suppress(KeyError):  # another of the host's threads was quicker

@@ -120,14 +120,14 @@ class Reminders:
         if session.is_new_here and self._settings.remind_new_session and not self._is_alone(event):
             others = [
                 (key[1], other.start.cwd if other.start else None)
-                for key, other in list(self._sessions.items())
+                for key, other in self._sessions.snapshot()
                 if key[0] == event.scope and other.turn and other is not session
             ]
             session.due["new-session"] = partial(Listener.at_the_start, prompt=session.prompt, others=others)
         session.is_new_here = False
         if session.awaited and self._may_quote_the_forgotten(event, session):
             session.awaited.clear()
-        is_due = session.due and all(future.done() for future in session.awaited.values())
+        is_due = session.due and all(future.done() for future in list(session.awaited.values()))
         if is_due and (started := self._look_up(event, session)):
             seconds = self._settings.reminder_wait(after_compaction="compaction" in started)
             wait(started.values(), seconds * _SHARE_OF_THE_WAIT)
@@ -200,7 +200,7 @@ class Reminders:
     def _deliver(self, event: SessionEvent, session: _Session) -> str:
         """Hand over the answers that have come. One that is late goes with the next request."""
         texts = []
-        for trigger, future in list(session.awaited.items()):
+        for trigger, future in session.awaited.copy().items():
             if not future.done() or session.awaited.pop(trigger, None) is None:  # another run took it
                 continue
             if reminder := future.result():

@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import pytest
@@ -263,3 +264,29 @@ def test_a_late_reminder_never_quotes_what_was_forgotten_meanwhile(tmp_path, mon
         if forgets:
             akasha.memory.forget("a")
         assert (RULE in akasha.reminder("b", scope="ann")) != forgets
+
+
+def test_a_new_session_is_reminded_while_other_sessions_go_on(host):
+    begin(host, "earlier", QUOKKA)
+    others = [SessionStart(session=f"other{number}", scope="bob") for number in range(200)]
+    for event in others:
+        host.akasha.hook.akasha_session_start(event=event)
+    host.akasha.hook.akasha_session_start(event=SessionStart(session="new", scope="ann", cwd="/srv/shop"))
+    host.akasha.hook.akasha_user_message(event=UserMessage(session="new", scope="ann", text="Go on."))
+
+    def another_thread(*_):
+        """Any allocation can start a collection, and that can let another thread run."""
+        others.append(others.pop(0))
+        host.akasha.hook.akasha_session_start(event=others[-1])
+
+    thresholds = gc.get_threshold()
+    gc.collect()
+    gc.set_threshold(50)
+    gc.callbacks.append(another_thread)
+    try:
+        reminder = host.akasha.reminder("new", "ann")
+    finally:
+        gc.callbacks.remove(another_thread)
+        gc.set_threshold(*thresholds)
+    assert host.observed("plugin-error") == []
+    assert "quokka" in reminder
